@@ -59,7 +59,7 @@ def copy_assets(assets: Path) -> None:
     wasm = (node_modules / "pyodide" / "pyodide.asm.wasm").read_bytes()  # see load-pyodide.js
     (assets / "pyodide" / "pyodide.asm.wasm.packed").write_bytes(gzip.compress(wasm, 6, mtime=0))
     shared = [CLONE / "labextension/static" / name for name in SHARED_WITH_JUPYTERLAB]
-    for file in [*WEB.glob("*.js"), WEB / "site.css", *shared]:
+    for file in [*WEB.glob("*.js"), *WEB.glob("*.css"), *shared]:
         shutil.copy(file, assets)
     with zipfile.ZipFile(assets / "poollab.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for file, name in library_files():

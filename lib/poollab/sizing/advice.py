@@ -43,6 +43,11 @@ class Advice:
         return None if self.exceeded else self.needed
 
     @property
+    def size(self) -> int | None:
+        """What the settings use. Unlike `pool_size`, it may assume a proxy."""
+        return self.needed if self.proxy.verdict == "needed" else self.pool_size
+
+    @property
     def binding_limit(self) -> str:
         return self.exceeded[0].name if self.exceeded else "demand"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from poollab.show import Chart, Dots, Level, Line, Moment, plot
 from poollab.sizing.advice import Advice
-from poollab.sizing.settings import alerts, settings
+from poollab.sizing.settings import settings
 from poollab.timing import figure, ms
 
 WIDTH = 80
@@ -109,3 +109,21 @@ def _table(advice: Advice) -> str:
     lines = [f"{size:>6}" + "".join(f" {cell:>11}" for cell in rest) for size, *rest in rows]
     lines[1 + list(advice.waits).index(advice.needed)] += "  <- smallest on target"
     return "\n".join(lines)
+
+
+def alerts(advice: Advice) -> list[str]:
+    """Starting points. The first three say that callers suffer, and the others say why."""
+    trace, limits = advice.trace, advice.limits
+    found = [
+        "Any pool timeout.",
+        f"A p99 wait above {figure(advice.p99_wait_ms)} ms for 5 minutes.",
+        "Callers waiting, with no connection idle, for a whole minute.",
+        f"Over {figure(1.25 * trace.rate)} requests a second in one pool, or a mean hold over "
+        f"{figure(ms(1.25 * trace.hold_mean))} ms, for 5 minutes. That is a quarter more than "
+        "the trace had: record again.",
+    ]
+    if limits.budget:
+        found.append(f"Over {limits.budget:,} connections from the fleet: the budget is spent.")
+    if limits.knee:
+        found.append(f"Over {limits.knee:,} active connections on the database for a minute.")
+    return found

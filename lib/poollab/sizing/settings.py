@@ -1,9 +1,8 @@
-"""The advice in the words of real pools, and the alerts that say when it has gone stale."""
+"""The advice in the words of real pools."""
 
 from textwrap import dedent
 
 from poollab.sizing.advice import Advice
-from poollab.timing import figure, ms
 
 # Behind PgBouncer, prepared statements reach the wrong client unless it and the driver are both
 # recent. These arguments turn them off. Django does so by default.
@@ -67,21 +66,3 @@ def settings(advice: Advice) -> dict[str, str]:
     else:
         pasted["PgBouncer"] += "\n; Then turn off your driver's prepared statements: see lab c."
     return pasted
-
-
-def alerts(advice: Advice) -> list[str]:
-    """Starting points. The first three say that callers suffer, and the others say why."""
-    trace, limits = advice.trace, advice.limits
-    found = [
-        "Any pool timeout.",
-        f"A p99 wait above {figure(advice.p99_wait_ms)} ms for 5 minutes.",
-        "Callers waiting, with no connection idle, for a whole minute.",
-        f"Over {figure(1.25 * trace.rate)} requests a second in one pool, or a mean hold over "
-        f"{figure(ms(1.25 * trace.hold_mean))} ms, for 5 minutes. That is a quarter more than "
-        "the trace had: record again.",
-    ]
-    if limits.budget:
-        found.append(f"Over {limits.budget:,} connections from the fleet: the budget is spent.")
-    if limits.knee:
-        found.append(f"Over {limits.knee:,} active connections on the database for a minute.")
-    return found
