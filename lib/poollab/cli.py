@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from importlib import resources
 from pathlib import Path
 
 from poollab.refusal import Refusal
@@ -56,6 +57,9 @@ def _parser() -> argparse.ArgumentParser:
 
     sizing.add_options(commands.add_parser("size", help="size a pool from a trace of its traffic"))
 
+    recorder = commands.add_parser("recorder", help="print a file that records a service's pool")
+    recorder.set_defaults(run=_recorder)
+
     refresh = commands.add_parser("refresh", help="for authors: run notebooks, save their outputs")
     refresh.add_argument("notebooks", type=Path, nargs="*", help="default: all of the course's")
     refresh.set_defaults(run=_refresh)
@@ -104,6 +108,10 @@ def _doctor(_: argparse.Namespace) -> int:
     from poollab.servers import needs
 
     return needs.doctor()
+
+
+def _recorder(_: argparse.Namespace) -> None:
+    print(resources.files("poollab.sizing").joinpath("recorder.py").read_text("utf-8"), end="")
 
 
 def _refresh(options: argparse.Namespace) -> None:

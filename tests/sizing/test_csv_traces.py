@@ -1,10 +1,13 @@
 """Each way of saving a table gives the clean file's trace, or a message with the line and cause."""
 
+import gzip
+import io
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from poollab.sizing import TraceError, files, read_trace
+from poollab.sizing import TraceError, read_trace, sources
 
 CLEAN = "start,hold_ms\n1790586000.25,12.5\n1790586000.75,1234\n1790586002,0.125\n"
 EXPECTED = [(0, 0.0125), (0.5, 1.234), (1.75, 0.000125)]
@@ -20,9 +23,25 @@ def with_starts(*starts):
     return "\n".join([HEADER, *rows])
 
 
+def joined(top, encoding="utf-8", last="\n"):
+    return b"".join(f"{top}\n{row}{last}".encode(encoding) for row in ROWS)
+
+
 SAVED_AS = {
     "clean": CLEAN,
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "joined with cat": joined(HEADER),
+    "joined, with titles and byte-order marks": joined(f"Monday\n{HEADER}", "utf-8-sig"),
+    "joined, with no last line break": joined(HEADER, last=""),
+    "joined Unicode text": joined(HEADER, "utf-16"),
+    "joined gzip": b"".join(gzip.compress(f"{HEADER}\n{row}\n".encode()) for row in ROWS),
+    "ends": "start,end\n1790586000.25,1790586000.2625\n1790586000.75,1790586001.984\n"
+    "1790586002,1790586002.000125",
+    "ends in ms": "End (ms);Start (ms)\n262,5;250\n1984;750\n2000,125;2000",
+    "ends as dates": "start,end\n30/09/26 23:59:59.25,30/09/26 23:59:59.2625\n"
+    "30/09/26 23:59:59.75,01/10/26 00:00:00.984\n01/10/26 00:00:01,01/10/26 00:00:01.000125",
     "tabs": CLEAN.replace(",", "\t"),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -68,7 +87,13 @@ REFUSED = [
     (CLEAN + "1790586003,4,5\n", "line 5: there are more cells"),
     (CLEAN + '1790586003,"4,5"\n', "line 5: hold_ms is '4,5'"),
     (CLEAN + '1790586003,"4\n1790586004,5\n', "line 5: .*quote"),
-    (CLEAN + CLEAN, "line 5: start is 'start'"),
+    (CLEAN + CLEAN + "x,4\n", "line 9: start is 'x'"),
+    (CLEAN + "hold_ms,start\n4,1790586003\n", "line 5: hold_ms is 'start'"),
+    (CLEAN + '1790586003,"4\n5"\n', "line 6: hold_ms is"),
+    ("start,end\n5,6\n7,6.5\n", "line 3: end is '6.5', which is before its start"),
+    ("start,end_ms\n5,6000\n", "the same unit"),
+    ("start,hold_ms\n1,failed\n", "no request with a hold time"),
+    (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip"),
     ("start;hold_ms\n1;12\n2;1.234\n", "line 3: .*--decimal"),
     ('start,hold_ms\n1,"1,234"\n', "line 2: .*--decimal"),
     ("start,hold_ms\n1790586000250,4\n", "line 2: .*--start-unit ms"),
@@ -81,7 +106,7 @@ REFUSED = [
     ("start,hold_ms\n", "no request"),
     ("start,hold_ms\n1,0\n", "Every hold time is 0"),
     ("\n", "is empty"),
-    (CLEAN.encode("utf-16"), "not UTF-8"),
+    (b"PK\x03\x04\x14\0\0\0", "not a text file"),
 ]
 
 
@@ -114,7 +139,7 @@ def test_whatever_is_passed_over_or_assumed_is_said(write, size):
     assert (advice["requests"], advice["requests_left_out"], advice["hold_ms_mean"]) == (2, 1, 2)
     assert "header is on line 2" in advice["assumptions"][0]
     assert "1,500 has a decimal mark" in advice["assumptions"][1]
-    assert any("Left out" in warning for warning in advice["warnings"])
+    assert any("1 of 3 requests failed" in warning for warning in advice["warnings"])
 
 
 def test_files_are_joined_but_not_with_themselves(write):
@@ -124,11 +149,27 @@ def test_files_are_joined_but_not_with_themselves(write):
         read_trace(first, first)
 
 
+@pytest.fixture
+def piped(monkeypatch):
+    def piped(content):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+        return "-"
+
+    return piped
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_pipe_is_read(piped, pack):
+    assert pairs(piped(pack(CLEAN.encode()))) == EXPECTED
+
+
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_LINES"])
-def test_too_much_is_refused_before_any_row_is_read(write, monkeypatch, limit):
-    monkeypatch.setattr(files, limit, 20)
-    with pytest.raises(TraceError, match="over the limit"):
-        read_trace(write(HEADER + "\nnot,numbers" * 30))
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_too_much_is_refused_before_any_row_is_read(write, piped, monkeypatch, limit, pack):
+    monkeypatch.setattr(sources, limit, 200)  # more than the gzip file has before it is unpacked
+    for give in (write, piped):
+        with pytest.raises(TraceError, match="over the limit"):
+            read_trace(give(pack(HEADER.encode() + b"\nnot,numbers" * 300)))
 
 
 CELLS = st.sampled_from(["1", "2.5", "1,234", "", "2026-09-28 09:00:00", "1/2/26 9:00:00"])

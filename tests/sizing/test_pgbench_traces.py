@@ -26,7 +26,6 @@ def test_a_file_for_each_thread_or_a_column_of_retries_changes_nothing(write):
         (CLOSED, "again with --rate"),
         ([f"{line} 1" for line in CLOSED], "again with --rate"),  # the seventh field is retries
         (RATE[::10], "without --sampling-rate"),
-        (RATE + ["0 1 skipped 0 1790586000 5 900"] * 20, "20 requests failed or were skipped"),
         ([*RATE[:5], "3 7 120"], "line 6"),
         (["1790586000 200 3000 90 5 25 0 0 0 0 0 0 0 0 0"], "--aggregate-interval"),
     ],
@@ -35,7 +34,10 @@ def test_a_log_that_cannot_support_advice_says_what_to_do(write, size, lines, sa
     assert says in size(write("\n".join(lines)))
 
 
-def test_a_few_failures_are_counted_aloud(write, size):
-    advice = size(write("\n".join([*RATE, "0 1 failed 0 1790586000 5 900"])))
-    assert (advice["requests"], advice["requests_left_out"]) == (len(RATE), 1)
-    assert "Left out" in advice["warnings"][0]
+@pytest.mark.parametrize("word", ["failed", "skipped"])
+def test_transactions_with_no_time_count_as_demand(write, size, word):
+    stamp = " ".join(RATE[500].split()[4:6])
+    advice = size(write("\n".join(RATE + [f"0 1 {word} 0 {stamp} 0"] * 40)))
+    assert (advice["requests"], advice["requests_left_out"]) == (len(RATE), 40)
+    assert "40 of 1,221 requests failed" in advice["warnings"][0]
+    assert advice["size_needed"] > 2 * size(example("pgbench-rate.log"))["size_needed"]

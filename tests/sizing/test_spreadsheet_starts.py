@@ -26,6 +26,9 @@ def saved(write):
         (lambda at: f"{46293 + at / DAY:.5f}", "--start-unit days", "a multiple of 0.864 s"),
         (lambda at: f"{0.375 + at / DAY:.9f}", "", "time of day. Use --start-unit days"),
         (lambda at: f"{1000 * at:.0f}", "", "Use --start-unit ms"),
+        (lambda at: f"{5000 + 1000 * at:.4f}", "", "Use --start-unit ms"),
+        (lambda at: f"{3e8 + 1000 * at:.3f}", "", "Use --start-unit ms"),
+        (lambda at: f"{4e9 + 1e6 * at:.0f}", "", "Use --start-unit ms"),
         (lambda at: "9/28/2026 9:00", "", "give the column the format"),
     ],
 )
@@ -63,4 +66,4 @@ def test_two_recordings_far_apart_get_a_warning_that_the_chart_mentions():
 
 def test_equal_bursts_on_a_timer_are_not_taken_for_rounding():
     bursts = Trace((tenth / 10, 0.020) for tenth in range(200) for _ in range(10))
-    assert advise(bursts, p99_wait_ms=0).pool_size == 10
+    assert advise(bursts, p99_wait_ms=0).needed == 10

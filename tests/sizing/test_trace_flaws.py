@@ -63,6 +63,13 @@ def test_starts_read_after_the_wait_get_a_warning():
     assert "6 requests are under way, and never more" in doubts(late)[0]
 
 
+def test_holds_that_include_a_long_queue_get_a_warning():
+    requests = poisson(3000, rate=400, hold=0.010)
+    waits = replay(requests, 4)
+    whole = Trace((at, wait + hold) for (at, hold), wait in zip(requests, waits, strict=True))
+    assert "include the wait" in doubts(whole)[0]
+
+
 def test_starts_cut_to_the_second_are_refused():
     rounded = Trace((math.floor(at), hold) for at, hold in poisson(2000, rate=100, hold=0.010))
     with pytest.raises(TraceError, match="whole second"):

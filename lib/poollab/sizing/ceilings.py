@@ -7,6 +7,8 @@ from typing import NamedTuple
 from poollab import require
 from poollab.timing import figure
 
+SUPERUSER_RESERVE = 3  # PostgreSQL's default for superuser_reserved_connections
+
 
 @dataclass(frozen=True)
 class Fleet:
@@ -17,7 +19,7 @@ class Fleet:
     threads: int | None = None  # in each process; None for async code
     overflow: int = 0  # connections that a pool may open beyond its size
     deploy_overlap: int = 0  # extra instances during a deploy
-    growth: float = 1.0  # 1.5 is half as many instances again, and as much more traffic
+    growth: float = 1.0  # 1.5 is 50% more instances, and 50% more traffic
 
     def __post_init__(self) -> None:
         require.count("instances", self.instances)
@@ -55,7 +57,7 @@ class Limits:
     """The database's. One that is None is not checked."""
 
     max_connections: int | None = None
-    reserve: int = 0  # connections kept for everything but these pools
+    reserve: int = 0  # kept for everything but these pools; never less than the superusers'
     cores: int | None = None
     active_share: float = 1.0  # how much of a hold the database spends working on it
 
@@ -66,6 +68,10 @@ class Limits:
                 raise ValueError("A reserve is part of max_connections, so give that too.")
         elif require.count("max_connections", self.max_connections) <= self.reserve:
             raise ValueError("The reserve must be less than max_connections.")
+        elif self.max_connections <= SUPERUSER_RESERVE:
+            raise ValueError(
+                f"max_connections must be over {SUPERUSER_RESERVE}, which are kept for superusers."
+            )
         if self.cores is not None:
             require.count("cores", self.cores)
         if not 0.001 <= require.amount("active_share", self.active_share) <= 1:
@@ -73,7 +79,7 @@ class Limits:
 
     @property
     def budget(self) -> int | None:
-        return self.max_connections and self.max_connections - self.reserve
+        return self.max_connections and self.max_connections - max(self.reserve, SUPERUSER_RESERVE)
 
     @property
     def knee(self) -> int | None:
@@ -96,7 +102,7 @@ def ceilings(load: float, fleet: Fleet, limits: Limits) -> list[Ceiling]:
     if limits.knee:
         found.append(_cores(limits.knee, limits.active_share, load, fleet))
     if fleet.threads:
-        why = "a thread borrows one connection at a time"
+        why = "each thread uses one connection at a time"
         remedy = "Requests would queue for a thread instead: add threads, or processes."
         found.append(Ceiling("threads", fleet.threads, why, remedy))
     return sorted(found, key=lambda ceiling: ceiling.largest_size)
@@ -104,15 +110,16 @@ def ceilings(load: float, fleet: Fleet, limits: Limits) -> list[Ceiling]:
 
 def _connections(budget: int, fleet: Fleet) -> Ceiling:
     share = budget // fleet.open_pools
-    why = (
-        f"a budget of {budget:,} is shared by "
-        f"({fleet.grown:,} + {fleet.deploy_overlap:,} in a deploy) × "
-        f"{fleet.processes:,} = {fleet.open_pools:,} pools"
-    )
+    instances = f"{fleet.grown:,}"
+    if fleet.deploy_overlap:
+        instances = f"({instances} + {fleet.deploy_overlap:,} in a deploy)"
+    why = f"the budget is {budget:,}"
+    if fleet.open_pools > 1:
+        why += f", shared by {instances} × {fleet.processes:,} = {fleet.open_pools:,} pools"
     # With few enough threads, the overflow cannot take a pool past its share.
     if fleet.most_in_a_pool(share) > share:
         share = max(share - fleet.overflow, 0)
-        why += f", less an overflow of {fleet.overflow:,}"
+        why += f", and each pool may open an overflow of {fleet.overflow:,}"
     remedy = "Run fewer processes, deploy fewer at a time, or raise max_connections."
     return Ceiling("max_connections", share, why, remedy)
 
@@ -124,7 +131,7 @@ def _cores(knee: int, active_share: float, load: float, fleet: Fleet) -> Ceiling
     if others:
         why += f", and the other pools keep {figure(others)} active"
     if active_share < 1:
-        why += f"; a lent connection is active {100 * active_share:g}% of the time"
+        why += f"; a connection in use is active {100 * active_share:g}% of the time"
     remedy = (
         "More connections would only move the wait into the database: speed up the queries, "
         "spread out the bursts, or add cores or a replica."

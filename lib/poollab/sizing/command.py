@@ -1,65 +1,101 @@
 """The options of `poollab size`. Each is named after the argument that it sets."""
 
 import argparse
+import sys
 from dataclasses import fields
 from typing import Any
 
+from poollab import require
 from poollab.refusal import Refusal
-from poollab.sizing import Fleet, Limits, Trace, advise, as_json, read_trace, report
+from poollab.sizing import Advice, Fleet, Limits, Trace, advise, as_json, read_trace, report
 from poollab.sizing.advice import USUAL_TARGET_MS
 from poollab.sizing.csv_file import UNITS, Layout
+from poollab.sizing.settings import PRODUCTS, settings
 from poollab.sizing.spellings import DATE_ORDERS, MARKS
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.description = "Replay one pool's trace, and find the smallest size that meets a target."
+    parser.description = "Find the pool size that meets a target, with headroom, and its settings."
     parser.set_defaults(run=_run)
     add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="a CSV with start and hold_ms, or pgbench's logs")
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="the recorder's folder, a CSV with start and hold_ms, or pgbench's logs; - for a pipe",
+    )
     add("--p99-wait-ms", type=float, metavar="MS", help=f"the target; default {USUAL_TARGET_MS:g}")
-    add("--json", action="store_true", help="print JSON")
     add("--trust-trace", action="store_true", help="advise even on what looks like a closed loop")
 
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print JSON")
+    add(
+        "--settings",
+        type=_product,
+        choices=PRODUCTS,
+        metavar="PRODUCT",
+        help=f"print only the settings for one of: {', '.join(PRODUCTS)}",
+    )
+
     add = parser.add_argument_group("with no trace").add_argument
-    add("--rate", type=float, metavar="N", help="requests a second, in one pool")
+    add("--rate", type=float, metavar="N", help="checkouts a second, in one pool")
     add("--hold-ms", type=float, metavar="MS", help="their mean hold time")
 
     add = parser.add_argument_group("the fleet").add_argument
-    add("--instances", type=int, metavar="N", help="default 1")
-    add("--processes", type=int, metavar="N", help="in each instance, a pool each; default 1")
+    add("--instances", type=int, metavar="N", help="default: as recorded, or 1")
+    add(
+        "--processes", type=int, metavar="N", help="in each instance, a pool each; the same default"
+    )
     add("--threads", type=int, metavar="N", help="in each process; leave out for async code")
     add("--overflow", type=int, metavar="N", help="that a pool may open beyond its size")
     add("--deploy-overlap", type=int, metavar="N", help="extra instances during a deploy")
-    add("--growth", type=float, metavar="FACTOR", help="of fleet and traffic: 1.5 adds half")
+    add("--growth", type=float, metavar="FACTOR", help="of fleet and traffic: 1.5 adds 50%%")
 
     add = parser.add_argument_group("the database; what is not given is not checked").add_argument
     add("--max-connections", type=int, metavar="N", help="the server's limit")
-    add("--reserve", type=int, metavar="N", help="of those, kept for other uses")
+    add("--reserve", type=int, metavar="N", help="of those, kept for other uses; at least 3")
     add("--cores", type=int, metavar="N", help="the server's physical cores")
     add("--active-share", type=float, metavar="SHARE", help="of a hold spent there; default 1")
 
     add = parser.add_argument_group("other kinds of CSV").add_argument
     add("--start-column", metavar="NAME", help="when the caller asked; default start")
     add("--hold-column", metavar="NAME", help="default hold_ms")
+    add("--end-column", metavar="NAME", help="in place of a hold time; default end")
     add("--start-unit", choices=UNITS, help="if it is a number; default s")
     add("--hold-unit", choices=UNITS, help="needed unless the column's name ends in ms")
     add("--decimal", choices=MARKS, help="if the file leaves it in doubt")
     add("--date-order", choices=DATE_ORDERS, help="if the file leaves it in doubt")
 
 
-def _run(options: argparse.Namespace) -> None:
+def advice_for(options: argparse.Namespace) -> Advice:
+    """The site's calculator calls this too."""
     try:
-        fleet, limits = Fleet(**_given(options, Fleet)), Limits(**_given(options, Limits))
-        advice = advise(
-            _trace(options),
+        Fleet(**_given(options, Fleet))  # a bad option is refused before a long file is read
+        limits, trace = Limits(**_given(options, Limits)), _trace(options)
+        return advise(
+            trace,
             p99_wait_ms=options.p99_wait_ms,
-            fleet=fleet,
+            fleet=Fleet(**trace.remarks.fleet | _given(options, Fleet)),
             limits=limits,
             trust_trace=options.trust_trace,
         )
     except (ValueError, OverflowError) as error:
         raise Refusal(error) from None
-    print(as_json(advice) if options.json else report(advice))
+
+
+def _run(options: argparse.Namespace) -> None:
+    advice = advice_for(options)
+    if not options.settings:
+        print(as_json(advice) if options.json else report(advice))
+    elif not advice.size:
+        raise Refusal(f"{advice} Run without --settings to see what to do.")
+    else:
+        print(advice, *(f"Warning: {one}" for one in advice.warnings), sep="\n", file=sys.stderr)
+        print(settings(advice)[options.settings])
+
+
+def _product(name: str) -> str:
+    return next((product for product in PRODUCTS if product.lower() == name.lower()), name)
 
 
 def _given(options: argparse.Namespace, kind: type[Fleet | Limits | Layout]) -> dict[str, Any]:
@@ -72,5 +108,6 @@ def _trace(options: argparse.Namespace) -> Trace:
     if options.files and means == (None, None):
         return read_trace(*options.files, **_given(options, Layout))
     if not options.files and None not in means:
-        return Trace.steady(rate=options.rate, hold=options.hold_ms / 1000)
+        hold_ms = require.amount("hold_ms", options.hold_ms, zero=False)
+        return Trace.steady(rate=options.rate, hold=hold_ms / 1000)
     raise Refusal("Give either a trace's file, or both --rate and --hold-ms.")

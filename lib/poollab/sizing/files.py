@@ -1,68 +1,110 @@
-"""From files to a Trace: the limits on their size, and the choice of a reader."""
+"""From files, folders and pipes to a Trace: the choice of a reader, and which rows share a pool."""
 
-from collections.abc import Iterable
-from functools import partial
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
 from importlib import resources
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from poollab.sizing import csv_file, pgbench_log
-from poollab.sizing.trace import Remarks, Trace, TraceError
+from poollab.sizing import csv_file, pgbench_log, sources
+from poollab.sizing.trace import Remarks, Rows, Trace, TraceError
 
-MOST_BYTES = 1_000_000_000
-MOST_LINES = 10_000_000
+# The recorder's first line. It is found anywhere in a file, so that files can be joined with cat.
+_RECORDER = re.compile(r"# pool_recorder format=(\d+) host=([^\s,;]*) pid=(\d+)")
+
+
+class _Pool(NamedTuple):
+    name: str
+    host: str
+    parts: list[Rows]
 
 
 def read_trace(*paths: str | Path, **layout: Any) -> Trace:
-    """One pool's trace, from CSV files or pgbench's logs. The options are those of `Layout`."""
-    table = csv_file.Layout(**layout)
-    files = [Path(path) for path in paths]
-    _check_files(files)
-    remarks = Remarks()
-    parts = [_read(path, table, remarks) for path in files]
-    if len(files) > 1:
-        remarks.notes.append(f"The {len(files)} files are all the traffic of one pool.")
-    return Trace(chain.from_iterable(parts), remarks)
+    """Read CSV files, pgbench's logs or a folder of recordings. The options are `Layout`'s.
+
+    Each file of the recorder's, and each CSV in a folder, is a pool of its own. The result is then
+    the busiest pool's trace, with the rest in its `others`.
+    """
+    table, remarks = csv_file.Layout(**layout), Remarks()
+    files = sources.find(paths, remarks.notes)
+    joined = _Pool("the trace", "", [])
+    pools: list[_Pool] = []
+    for file in files:
+        text = file.text()
+        if _RECORDER.search(text, 0, 100_000):
+            pools += _recorded(file.name, text, remarks)
+        elif not text or text.isspace():
+            if not file.in_folder:
+                raise TraceError(f"{file.name} is empty.")
+        elif pgbench_log.recognises(text):
+            joined.parts.append(pgbench_log.read(file.name, text, remarks))
+        elif file.in_folder:
+            pools.append(_Pool(file.name, "", [csv_file.read(file.name, text, table, remarks)]))
+        else:
+            joined.parts.append(csv_file.read(file.name, text, table, remarks))
+    if len(joined.parts) > 1:
+        remarks.notes.append(f"The {len(joined.parts)} files are all the traffic of one pool.")
+    return _together([*pools, joined], remarks)
 
 
 def example(name: str) -> Path:
     """Where one of the course's recorded traces is."""
     folder = Path(str(resources.files("poollab_data"))) / "traces"
-    known = sorted(file.name for file in folder.iterdir() if file.suffix in (".csv", ".log"))
+    known = sorted(file.name for file in folder.iterdir() if file.suffix != ".md")
     if name not in known:
         raise ValueError(f"There is no trace {name!r}. There are: {', '.join(known)}")
     return folder / name
 
 
-def _check_files(files: list[Path]) -> None:
-    for path in files:
-        if not path.is_file():
-            raise TraceError(f"There is no file at {path.absolute()}")
-    if len({path.resolve() for path in files}) < len(files):
-        raise TraceError("A file is given twice, which would double its traffic.")
-    too_much = "The trace is over the limit of {}. Keep only its busiest stretch, with every row."
-    if sum(path.stat().st_size for path in files) > MOST_BYTES:
-        raise TraceError(too_much.format(f"{MOST_BYTES / 1e9:g} GB"))
-    lines = 0
-    for path in files:
-        with path.open("rb") as file:
-            for block in iter(partial(file.read, 1 << 20), b""):
-                lines += block.count(b"\n") or block.count(b"\r")
-                if lines > MOST_LINES:
-                    raise TraceError(too_much.format(f"{MOST_LINES:,} lines"))
+def _recorded(name: str, text: str, remarks: Remarks) -> Iterator[_Pool]:
+    marks, line = list(_RECORDER.finditer(text)), 1
+    if text[: marks[0].start()].strip('" \n'):
+        raise TraceError(f"{name} has other lines before the recorder's first line. Remove them.")
+    for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=True):
+        version, host, pid = mark.groups()
+        if version != "1":
+            raise TraceError(f"{name} is from a newer recorder (format {version}). Update poollab.")
+        # A worker that is killed may leave half a row, whose number would be wrong.
+        whole = text[mark.start() : text.rfind("\n", mark.start(), end) + 1]
+        if (lines := whole.count("\n")) > 2:
+            rows = csv_file.read_recorded(name, whole, line, remarks)
+            yield _Pool(f"process {pid} on {host}", host, [rows])
+        line += lines
 
 
-def _read(path: Path, layout: csv_file.Layout, remarks: Remarks) -> Iterable[tuple[float, float]]:
-    # A stray byte does no harm in a title or another column. In a number, it is reported.
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = file.read(100_000)
-        file.seek(0)
-        if not head.strip():
-            raise TraceError(f"{path.name} is empty.")
-        if "\0" in head:
-            raise TraceError(f"{path.name} is not UTF-8 text. Save it as “CSV UTF-8”.")
-        lines = head.split("\n")
-        if pgbench_log.recognises(lines):
-            return pgbench_log.read(path.name, file, remarks)
-        return csv_file.read(path.name, file, lines, layout, remarks)
+def _together(pools: list[_Pool], remarks: Remarks) -> Trace:
+    traces = []
+    for name, host, parts in pools:
+        served = list(chain.from_iterable(part.served for part in parts))
+        failed = [at for part in parts for at in part.failed]
+        if served:
+            traces.append((host, Trace(served, remarks, failed=failed)))
+            traces[-1][1].name = name
+        elif failed:
+            remarks.doubts.append(
+                f"Left out: {name}, in which all {len(failed):,} requests failed."
+            )
+    if not traces:
+        raise TraceError("The trace has no request with a hold time. Record while some are served.")
+    processes, pools_at_once = _most_at_once(traces)
+    remarks.fleet = {"instances": math.ceil(pools_at_once / processes), "processes": processes}
+    busiest, *others = sorted(
+        (trace for _, trace in traces), key=lambda trace: -len(trace) * trace.hold_mean
+    )
+    busiest.others = others
+    return busiest
+
+
+def _most_at_once(traces: list[tuple[str, Trace]]) -> tuple[int, int]:
+    """The most pools at one time on one host, and on all. A worker's successor is not one more."""
+    changes = [(trace.began, 1, host) for host, trace in traces]
+    changes += [(trace.began + trace.seconds, -1, host) for host, trace in traces]
+    running: Counter[str] = Counter()
+    on_one = on_all = 1
+    for _, change, host in sorted(changes):
+        running[host] += change
+        on_one, on_all = max(on_one, running[host]), max(on_all, running.total())
+    return on_one, on_all

@@ -6,13 +6,12 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from statistics import median, pstdev
+from statistics import correlation, median, pstdev
 
-from poollab.sizing.trace import Trace
+from poollab.sizing.ceilings import Fleet
+from poollab.sizing.trace import ENOUGH_FOR_A_P99, ENOUGH_TO_JUDGE, Steady, Trace
 from poollab.timing import figure
 
-ENOUGH_FOR_A_P99 = 1000
-ENOUGH_TO_JUDGE = 100
 _DECIMAL_PLACES = (0.01, 0.1, 0.0864, 0.864, 8.64, 86.4)  # of a second, and of a day
 
 
@@ -20,12 +19,9 @@ def flaws(trace: Trace) -> list[str]:
     """Why no advice can rest on this trace, each with what to record instead."""
     if trace.remarks.flaws:
         return list(dict.fromkeys(trace.remarks.flaws))
+    if isinstance(trace, Steady):
+        return []
     found = []
-    if (missing := trace.remarks.without_hold) > 0.01 * (len(trace) + missing):
-        found.append(
-            f"{missing:,} requests failed or were skipped, which is over 1%, so the p99 is "
-            "unknown. Record again with enough connections, and time, for all to be served."
-        )
     if step := _rounded_to(trace):
         found.append(
             f"Every start is {step}, so requests that were spread out look "
@@ -35,19 +31,44 @@ def flaws(trace: Trace) -> list[str]:
     elif _starts_follow_finishes(trace) or _arrivals_ease_off(trace):
         found.append(
             "New requests come only as earlier ones finish. Either this is a closed loop, or "
-            "start is when a connection was lent and not when it was asked for. Record real "
+            "start is when a request got its connection and not when it asked. Record real "
             "traffic or a load test at a fixed rate, and read the clock before asking the pool."
         )
     return found
 
 
-def doubts(trace: Trace) -> list[str]:
+def doubts(trace: Trace, fleet: Fleet | None = None) -> list[str]:
     """What weakens the advice without ruling it out."""
-    found = []
-    if missing := trace.remarks.without_hold:
-        found.append(f"Left out, as failed or skipped with no hold time: {missing:,} requests.")
+    if isinstance(trace, Steady):
+        return []
+    found, fleet = list(dict.fromkeys(trace.remarks.doubts)), fleet or Fleet()
+    if failed := sum(pool.failed for pool in trace.pools):
+        found.append(
+            f"{failed:,} of {sum(map(len, trace.pools)):,} requests failed or were skipped. They "
+            "were demand too, so each is replayed with the hold time of a request near it. If "
+            "callers retried, or the database was overloaded, this size is too large: fix the "
+            "cause, and record again."
+        )
+    if long := [hold for pool in trace.pools for _, hold in pool.long_holds]:
+        found.append(
+            f"Checkouts that lasted far longer than the rest: {len(long):,}, the longest for "
+            f"{figure(max(long))} s. They may be leaks. Each keeps a connection in the replay, but "
+            "is left out of the mean hold time."
+        )
+    recorded = Fleet(**trace.remarks.fleet)
+    if fleet.processes < recorded.processes or fleet.open_pools < recorded.open_pools:
+        found.append(
+            f"The recording has up to {recorded.processes:,} processes in an instance, and "
+            f"{recorded.instances:,} instances, but you gave fewer. If you are going to run fewer, "
+            "each will get more traffic than was recorded. If not, the limits are too generous."
+        )
     if len(trace) < ENOUGH_FOR_A_P99:
-        found.append(f"With under {ENOUGH_FOR_A_P99:,} requests, the p99 rests on a handful.")
+        found.append(f"With under {ENOUGH_FOR_A_P99:,} requests, the p99 is uncertain.")
+    if (zeros := trace.holds.count(0)) > 0.01 * len(trace):
+        found.append(
+            f"{zeros:,} hold times are 0, so this size may be too small. If those requests got no "
+            "connection, write failed in place of 0. If the times were rounded, record decimals."
+        )
     distinct = len(set(trace.starts))
     if _in_whole_seconds(trace) and 1 < distinct < len(trace):
         found.append("Every start is a whole second. If they were rounded, the size is too large.")
@@ -59,7 +80,13 @@ def doubts(trace: Trace) -> list[str]:
     if len(trace) >= ENOUGH_TO_JUDGE and gap > trace.seconds / 2:
         found.append(
             f"For {figure(gap)} s, most of the trace, no request comes. If the recorder was off, "
-            "the mean load is too low, and so the limit from the cores is too high."
+            "the mean rate and load are too low."
+        )
+    if _holds_drift(trace):
+        found.append(
+            "Hold times stay long for a time, and then stay short. A queue does that. If these "
+            "times include the wait for a connection, or the database was overloaded, this size "
+            "is far too large. Record at the pool: `poollab recorder` prints the recorder."
         )
     seen = Counter(_under_way(trace))
     most = max(seen)
@@ -81,6 +108,18 @@ def _under_way(requests: Iterable[tuple[float, float]]) -> Iterator[int]:
             heapq.heappop(ends)
         heapq.heappush(ends, at + hold)
         yield len(ends)
+
+
+def _holds_drift(trace: Trace) -> bool:
+    """Whether a hold time predicts the one that comes 50 requests later."""
+    if len(trace) < 5 * ENOUGH_TO_JUDGE:
+        return False
+    every = len(trace) // 10_000 + 1
+    earlier, later = (
+        [math.log(hold + 1e-4) for hold in holds[::every]]
+        for holds in (trace.holds[:-50], trace.holds[50:])
+    )
+    return min(pstdev(earlier), pstdev(later)) > 0.2 and correlation(earlier, later) > 0.3
 
 
 def _in_whole_seconds(trace: Trace) -> bool:

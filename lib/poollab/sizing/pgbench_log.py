@@ -7,28 +7,29 @@ there was a --rate, then the retries if there was a --max-tries. The time includ
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable
 from statistics import median
-from typing import TextIO
 
-from poollab.sizing.trace import NO_HOLD, Remarks, TraceError
+from poollab.sizing.sources import lines_of
+from poollab.sizing.trace import Remarks, Rows, TraceError
 
+_NO_TIME = frozenset({"failed", "skipped", "serialization", "deadlock"})
 _LINE = re.compile(r"\d+ \d+ \w+( \d+){3,}")
 
 
-def recognises(head: list[str]) -> bool:
-    first = next(line for line in head if line.strip())
+def recognises(log: str) -> bool:
+    first = log[:100_000].strip().partition("\n")[0]
     return bool(_LINE.fullmatch(" ".join(first.split())))
 
 
-def read(name: str, file: TextIO, remarks: Remarks) -> Iterable[tuple[float, float]]:
+def read(name: str, log: str, remarks: Remarks) -> Rows:
+    failed = []
     starts, times, sevenths = array("q"), array("q"), array("q")  # in microseconds
     logged: Counter[str] = Counter()
     lowest: dict[str, int] = {}
     highest: dict[str, int] = {}
     last_end: dict[str, int] = {}
     width = back_to_back = 0
-    for line, text in enumerate(file, 1):
+    for line, text in enumerate(lines_of(log), 1):
         if not (fields := text.split()):
             continue
         width = width or len(fields)
@@ -39,10 +40,11 @@ def read(name: str, file: TextIO, remarks: Remarks) -> Iterable[tuple[float, flo
             logged[client] += 1
             lowest[client] = min(number, lowest.get(client, number))
             highest[client] = max(number, highest.get(client, number))
-            if fields[2] in NO_HOLD:
-                remarks.without_hold += 1
+            end = int(fields[4]) * 1_000_000 + int(fields[5])
+            if fields[2] in _NO_TIME:
+                failed.append(end / 1e6)  # the log does not say when it was due
                 continue
-            time, end = int(fields[2]), int(fields[4]) * 1_000_000 + int(fields[5])
+            time = int(fields[2])
             seventh = int(fields[6]) if width > 6 else 0
             if not 0 <= seventh <= time <= end:
                 raise ValueError
@@ -51,7 +53,7 @@ def read(name: str, file: TextIO, remarks: Remarks) -> Iterable[tuple[float, flo
             sevenths.append(seventh)
         except (ValueError, OverflowError):
             raise TraceError(
-                f"{name}, line {line}: {text.strip()[:80]!r} is not one transaction. Mend or "
+                f"{name}, line {line}: {text.strip()[:80]!r} is not one transaction. Fix or "
                 "delete it, or run pgbench with --log and without --aggregate-interval."
             ) from None
         back_to_back += 0 <= end - time - last_end.get(client, end - time) < 1000
@@ -75,7 +77,5 @@ def read(name: str, file: TextIO, remarks: Remarks) -> Iterable[tuple[float, flo
             "The log holds only some of the transactions, so it understates the load. "
             "Run pgbench again without --sampling-rate."
         )
-    return (
-        (start / 1e6, (time - lag) / 1e6)
-        for start, time, lag in zip(starts, times, sevenths, strict=True)
-    )
+    rows = zip(starts, times, sevenths, strict=True)
+    return Rows(((start / 1e6, (time - lag) / 1e6) for start, time, lag in rows), failed)

@@ -1,7 +1,8 @@
 """Numbers and dates as people save them. A whole column settles what one cell leaves open."""
 
 import re
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -43,7 +44,7 @@ class Column:
     file: str
     name: str
     texts: list[str]
-    lines: Sequence[int]
+    lines: "array[int]"
 
     def error(self, row: int, cause: str) -> TraceError:
         text = self.texts[row]
@@ -74,7 +75,7 @@ def numbers(column: Column, separator: str, decimal: str | None, notes: list[str
             raise ValueError
         return float(text.translate(_PLAIN[mark]))
 
-    return column.each(read, f"not a number such as 12{mark}5. Mend or delete that row.")
+    return column.each(read, f"not a number such as 12{mark}5. Fix or delete that row.")
 
 
 def _decimal_mark(column: Column, separator: str, notes: list[str]) -> str:
@@ -122,7 +123,7 @@ def times(column: Column, date_order: str | None, notes: list[str]) -> list[floa
 
 
 def _spelled_out(column: Column, date_order: str | None) -> list[datetime]:
-    unreadable = "not a date and time such as 2026-09-28 09:00:00.125. Mend or delete that row."
+    unreadable = "not a date and time such as 2026-09-28 09:00:00.125. Fix or delete that row."
     whole_column = "If all are like it, give the column the format yyyy-mm-dd hh:mm:ss.000."
     first_rows: dict[str, int] = {}
     for row, text in enumerate(column.texts):
