@@ -113,8 +113,6 @@ maximumPoolSize=$most
 connectionTimeout=$timeout_ms
 # The health check is always on. It must end before connectionTimeout.
 validationTimeout=$validation_ms
-# Without this, a login slower than connectionTimeout stops the startup.
-dataSource.loginTimeout=$login_timeout
 +dataSource.prepareThreshold=0
 """,
     "node-postgres": f"""
@@ -149,7 +147,7 @@ import (
 +// Call Prepare only inside a transaction.
 func Configure(db *sql.DB) {
 \tdb.SetMaxOpenConns($most)
-\tdb.SetMaxIdleConns($size) // the default keeps only 2
+\tdb.SetMaxIdleConns($size) // idle ones above this are closed
 }
 
 // Checkout adds what database/sql lacks: a timeout for the wait, and a
@@ -228,7 +226,6 @@ def settings(advice: Advice) -> dict[str, str]:
         "timeout": advice.timeout,
         "timeout_ms": 1000 * advice.timeout,
         "validation_ms": min(500 * advice.timeout, 5000),
-        "login_timeout": max(advice.timeout, 10),
         "shared": advice.proxy.server_connections,
         "fleet_most": fleet_most,
         "clients": clients,
