@@ -11,7 +11,7 @@ parse:
   myst_enable_extensions: [dollarmath]
 
 sphinx:
-  extra_extensions: [sphinxcontrib.mermaid, poollab.publish.extension]
+  extra_extensions: [sphinxcontrib.mermaid, poollab.publish.extension, poollab.publish.calculator_form]
   recursive_update: true
   config:
     myst_fence_as_directive: [mermaid]

@@ -24,6 +24,7 @@ parts:
       - glob: lessons/1[7-9]-*
   - caption: Look it up
     chapters:
+      - file: lessons/calculator
       - file: lessons/summary
       - file: lessons/errors
       - file: lessons/pool-options

@@ -1,4 +1,4 @@
-"""The Python side of an explorer on the site. It runs in Pyodide, called by `web/worker.js`."""
+"""The Python side of the site. It runs in Pyodide, called by `web/worker.js`."""
 
 import ast
 import functools
@@ -19,5 +19,9 @@ def load_explorer(*cells: str) -> Explorer:
 
 def answer(question: str) -> str:
     asked = json.loads(question)
+    if "fields" in asked:
+        from poollab.publish import calculator
+
+        return json.dumps(calculator.answer(asked["fields"], asked["paths"]))
     chart, caption = load_explorer(*asked["cells"]).answer(asked["positions"])
     return json.dumps({"figure": chart and chart.figure, "caption": caption})

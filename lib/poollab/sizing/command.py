@@ -1,7 +1,10 @@
 """The options of `poollab size`. Each is named after the argument that it sets."""
 
 import argparse
+import re
 import sys
+import textwrap
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -10,6 +13,7 @@ from poollab.refusal import Refusal
 from poollab.sizing import Advice, Fleet, Limits, Trace, advise, as_json, read_trace, report
 from poollab.sizing.advice import USUAL_TARGET_MS
 from poollab.sizing.csv_file import UNITS, Layout
+from poollab.sizing.report import WIDTH
 from poollab.sizing.settings import PRODUCTS, settings
 from poollab.sizing.spellings import DATE_ORDERS, MARKS
 
@@ -24,7 +28,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the recorder's folder, a CSV with start and hold_ms, or pgbench's logs; - for a pipe",
     )
-    add("--p99-wait-ms", type=float, metavar="MS", help=f"the target; default {USUAL_TARGET_MS:g}")
+    add(
+        "--p99-wait-ms", type=_number, metavar="MS", help=f"the target; default {USUAL_TARGET_MS:g}"
+    )
     add("--trust-trace", action="store_true", help="advise even on what looks like a closed loop")
 
     add = parser.add_mutually_exclusive_group().add_argument
@@ -38,24 +44,27 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("with no trace").add_argument
-    add("--rate", type=float, metavar="N", help="checkouts a second, in one pool")
-    add("--hold-ms", type=float, metavar="MS", help="their mean hold time")
+    add("--rate", type=_number, metavar="N", help="checkouts a second, in one pool")
+    add("--hold-ms", type=_number, metavar="MS", help="their mean hold time")
 
     add = parser.add_argument_group("the fleet").add_argument
-    add("--instances", type=int, metavar="N", help="default: as recorded, or 1")
+    add("--instances", type=_count, metavar="N", help="default: as recorded, or 1")
     add(
-        "--processes", type=int, metavar="N", help="in each instance, a pool each; the same default"
+        "--processes",
+        type=_count,
+        metavar="N",
+        help="in each instance, a pool each; the same default",
     )
-    add("--threads", type=int, metavar="N", help="in each process; leave out for async code")
-    add("--overflow", type=int, metavar="N", help="that a pool may open beyond its size")
-    add("--deploy-overlap", type=int, metavar="N", help="extra instances during a deploy")
-    add("--growth", type=float, metavar="FACTOR", help="of fleet and traffic: 1.5 adds 50%%")
+    add("--threads", type=_count, metavar="N", help="in each process; leave out for async code")
+    add("--overflow", type=_count, metavar="N", help="that a pool may open beyond its size")
+    add("--deploy-overlap", type=_count, metavar="N", help="extra instances during a deploy")
+    add("--growth", type=_number, metavar="FACTOR", help="of fleet and traffic: 1.5 adds 50%%")
 
     add = parser.add_argument_group("the database; what is not given is not checked").add_argument
-    add("--max-connections", type=int, metavar="N", help="the server's limit")
-    add("--reserve", type=int, metavar="N", help="of those, kept for other uses; at least 3")
-    add("--cores", type=int, metavar="N", help="the server's physical cores")
-    add("--active-share", type=float, metavar="SHARE", help="of a hold spent there; default 1")
+    add("--max-connections", type=_count, metavar="N", help="the server's limit")
+    add("--reserve", type=_count, metavar="N", help="of those, kept for other uses; at least 3")
+    add("--cores", type=_count, metavar="N", help="the server's physical cores")
+    add("--active-share", type=_number, metavar="SHARE", help="of a hold spent there; default 1")
 
     add = parser.add_argument_group("other kinds of CSV").add_argument
     add("--start-column", metavar="NAME", help="when the caller asked; default start")
@@ -67,11 +76,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--date-order", choices=DATE_ORDERS, help="if the file leaves it in doubt")
 
 
-def advice_for(options: argparse.Namespace) -> Advice:
+def advice_for(options: argparse.Namespace, read: Callable[..., Trace] = read_trace) -> Advice:
     """The site's calculator calls this too."""
     try:
         Fleet(**_given(options, Fleet))  # a bad option is refused before a long file is read
-        limits, trace = Limits(**_given(options, Limits)), _trace(options)
+        limits, trace = Limits(**_given(options, Limits)), _trace(options, read)
         return advise(
             trace,
             p99_wait_ms=options.p99_wait_ms,
@@ -79,19 +88,39 @@ def advice_for(options: argparse.Namespace) -> Advice:
             limits=limits,
             trust_trace=options.trust_trace,
         )
-    except (ValueError, OverflowError) as error:
+    except (TypeError, ValueError) as error:
         raise Refusal(error) from None
 
 
 def _run(options: argparse.Namespace) -> None:
     advice = advice_for(options)
-    if not options.settings:
-        print(as_json(advice) if options.json else report(advice))
+    if options.json:
+        print(as_json(advice))
+    elif not options.settings:
+        # The settings fill more than a screen, so end with what matters most.
+        warned = " Read the warnings at the top." if advice.warnings else ""
+        alone = " For one product's settings alone, add --settings PRODUCT." if advice.size else ""
+        print(report(advice), textwrap.fill(f"{advice}{warned}{alone}", WIDTH), sep="\n\n")
     elif not advice.size:
         raise Refusal(f"{advice} Run without --settings to see what to do.")
     else:
         print(advice, *(f"Warning: {one}" for one in advice.warnings), sep="\n", file=sys.stderr)
         print(settings(advice)[options.settings])
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        wanted = "a number such as 1200 or 2.5, with no comma or unit"
+        raise argparse.ArgumentTypeError(f"must be {wanted}, not {text[:60]!r}") from None
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"\s*[-+]?\d{1,9}\s*", text):
+        wanted = "a whole number such as 12, with at most 9 digits"
+        raise argparse.ArgumentTypeError(f"must be {wanted}, not {text[:60]!r}")
+    return int(text)
 
 
 def _product(name: str) -> str:
@@ -103,10 +132,10 @@ def _given(options: argparse.Namespace, kind: type[Fleet | Limits | Layout]) -> 
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _trace(options: argparse.Namespace) -> Trace:
+def _trace(options: argparse.Namespace, read: Callable[..., Trace]) -> Trace:
     means = (options.rate, options.hold_ms)
     if options.files and means == (None, None):
-        return read_trace(*options.files, **_given(options, Layout))
+        return read(*options.files, **_given(options, Layout))
     if not options.files and None not in means:
         hold_ms = require.amount("hold_ms", options.hold_ms, zero=False)
         return Trace.steady(rate=options.rate, hold=hold_ms / 1000)

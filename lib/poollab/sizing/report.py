@@ -9,6 +9,7 @@ from poollab.show import Chart, Dots, Level, Line, Moment, plot
 from poollab.sizing.advice import HEADROOM, Advice
 from poollab.sizing.settings import settings
 from poollab.sizing.starts import EPOCH_SECONDS
+from poollab.sizing.trace import Steady
 from poollab.timing import figure, ms
 
 WIDTH = 80
@@ -110,7 +111,9 @@ def chart(advice: Advice) -> Chart:
 
 def _traffic(advice: Advice) -> list[str]:
     trace, stretch = advice.trace, advice.stretch
-    if len(advice.pools) == 1:
+    if isinstance(trace, Steady):
+        found = [repr(trace), "Real traffic has bursts, and may need far more. A trace shows them."]
+    elif len(advice.pools) == 1:
         found = [repr(trace)]
     else:
         least = min(needed for _, needed in advice.pools)

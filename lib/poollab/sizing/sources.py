@@ -47,8 +47,8 @@ class Source(NamedTuple):
         return text.replace("\ufeff", "")  # files joined with cat have a byte-order mark each
 
 
-def find(paths: Iterable[str | Path], notes: list[str]) -> list[Source]:
-    """What there is to read. Too much is refused here, before any row is parsed."""
+def find(paths: Iterable[str | Path], notes: list[str], share: float = 1) -> list[Source]:
+    """What there is to read. More than this share of the limits is refused, before any parsing."""
     given = [(file, file != path) for path in map(Path, paths) for file in _files_at(path, notes)]
     if len({file.resolve() for file, _ in given}) < len(given):
         raise TraceError("A file is given twice, which would double its traffic.")
@@ -59,7 +59,7 @@ def find(paths: Iterable[str | Path], notes: list[str]) -> list[Source]:
             while block := file.read(1 << 20):
                 size += len(block)
                 lines += block.count(b"\n") or block.count(b"\r")
-                _check(size, lines)
+                _check(size, lines, share)
     return sources
 
 
@@ -98,9 +98,10 @@ def _source(path: Path, in_folder: bool) -> Source:
     return Source(name, content)
 
 
-def _check(size: int, lines: int = 0) -> None:
-    if size > MOST_BYTES or lines > MOST_LINES:
+def _check(size: int, lines: int = 0, share: float = 1) -> None:
+    if size > share * MOST_BYTES or lines > share * MOST_LINES:
         raise TraceError(
-            f"The trace is over the limit of {MOST_BYTES / 1e6:,g} MB or {MOST_LINES:,} lines, "
-            "once unpacked. Keep only its busiest hour, with every row."
+            f"The trace is over the limit of {share * MOST_BYTES / 1e6:,.0f} MB or "
+            f"{share * MOST_LINES:,.0f} lines, once unpacked. Keep only its busiest part, with "
+            "every row."
         )

@@ -187,10 +187,7 @@ class Steady(Trace):
         self.seconds = len(self) / rate
         if self.seconds > LONGEST:
             raise TraceError(f"A rate of {rate:g} requests a second is too low to model.")
-        note = (
-            "There was no trace, so this is a model (M/M/c): random arrivals and exponential "
-            "hold times. Real traffic has bursts, and may need far more."
-        )
+        note = "This is a model (M/M/c), with random arrivals and exponential hold times."
         self.remarks = Remarks([note])
 
     def __len__(self) -> int:
@@ -204,7 +201,7 @@ class Steady(Trace):
         return poisson(len(self), rate=self.rate, hold=self.hold_mean)
 
     def __repr__(self) -> str:
-        return f"A model: {_little(self.rate, self.hold_mean)}"
+        return f"A model with no bursts: {_little(self.rate, self.hold_mean)}"
 
 
 def _little(rate: float, hold: float) -> str:

@@ -6,8 +6,8 @@ let worker = null;
 let turn = Promise.resolve();
 export let running = false;
 
-export function ask(question) {
-  const answer = turn.then(() => send(question));
+export function ask(question, longestRun = LONGEST_RUN_MS) {
+  const answer = turn.then(() => send(question, longestRun));
   turn = answer.catch(() => {
     worker?.terminate();
     worker = null;
@@ -16,7 +16,7 @@ export function ask(question) {
   return answer;
 }
 
-function send(question) {
+function send(question, longestRun) {
   let timer;
   return new Promise((resolve, reject) => {
     const giveUpAfter = (delay, reason) => {
@@ -29,7 +29,7 @@ function send(question) {
     worker.onmessage = ({ data }) => {
       if (data.running) {
         running = true;
-        giveUpAfter(LONGEST_RUN_MS, "the calculation took too long");
+        giveUpAfter(longestRun, "the calculation took too long");
       } else if (data.error) reject(new Error(data.error));
       else resolve(data.answer);
     };
