@@ -2,7 +2,7 @@
 
 import _sqlite3
 import errno
-import importlib.util
+import http.client
 import os
 import re
 import sys
@@ -12,6 +12,8 @@ import psutil
 import pytest
 
 from poollab import notebooks
+from poollab.publish import error_search
+from poollab.refusal import Refusal
 
 LESSONS = notebooks.lessons_folder()
 
@@ -21,7 +23,15 @@ def rows(page, pattern):
 
 
 TERMS = rows("glossary.md", r"^\| \*\*(.+?)\*\* \|.*\]\((.+)\) \|$")
-MESSAGES = rows("errors.md", r"^\| ([\w-]+) \| `(.+?)` \|")
+ERRORS = (LESSONS / "errors.md").read_text(encoding="utf-8")
+ENTRIES, TABLES = error_search.read(ERRORS)
+# A message with a link was read in a repository, perhaps in another version than the installed one.
+MESSAGES = [
+    (message.product, message.text)
+    for entry in ENTRIES
+    for message in entry.messages
+    if "](https://" not in message.source
+]
 
 PROGRAMS = {
     "PostgreSQL": "postgres",
@@ -30,9 +40,15 @@ PROGRAMS = {
     "Redis": "redis-server",
     "nginx": "nginx",
 }
-PACKAGES = {"SQLAlchemy": "sqlalchemy", "httpx": "httpcore"}
-LIBRARIES = {"libpq": "psycopg", "SQLite": "sqlite3"}
-NOT_INSTALLED = {"HikariCP", "node-postgres"}
+PACKAGES = {"httpx": ["httpx", "httpcore"], "redis-py": ["redis"]}
+# What to import, and a pattern for the names of the files that are then loaded.
+LIBRARIES = {
+    "libpq": ("psycopg", "libpq"),
+    "OpenSSL": ("ssl", "libssl|libcrypto"),
+    "Python": ("ssl", "python"),
+    "SQLite": ("sqlite3", "sqlite"),
+}
+NOT_INSTALLED = {"Django", "Go", "Java", "Node", "Prisma"}
 
 
 def test_each_term_is_used_in_the_lesson_that_it_points_to():
@@ -46,14 +62,19 @@ def files_of(product, need):
     if product in PROGRAMS:
         return need(PROGRAMS[product])
     if product in LIBRARIES:
-        pytest.importorskip(LIBRARIES[product])
+        module, name = LIBRARIES[product]
+        pytest.importorskip(module)
         loaded = [Path(each.path) for each in psutil.Process().memory_maps()]
-        found = [path for path in loaded if product.lower() in path.name]
-        # Some builds of Python have SQLite inside them.
+        found = [path for path in loaded if re.search(name, path.name) and path.is_file()]
+        if product == "Python":
+            found.append(Path(http.client.__file__))
+        # Some builds of Python have SQLite and OpenSSL inside them.
         return found or [Path(getattr(_sqlite3, "__file__", sys.executable))]
-    package = PACKAGES.get(product, product)
-    pytest.importorskip(package)
-    return list(Path(importlib.util.find_spec(package).origin).parent.rglob("*.py"))
+    packages = map(pytest.importorskip, PACKAGES.get(product, [product.lower()]))
+    folders = [Path(package.__file__).parent for package in packages]
+    return [
+        file for folder in folders for end in ("py", "pyx") for file in folder.rglob(f"*.{end}")
+    ]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the page gives Linux's wording")
@@ -66,3 +87,25 @@ def test_each_message_is_in_the_program_that_gives_it(product, need):
     for message in (message for source, message in MESSAGES if source == product):
         parts = [part.strip().encode() for part in message.split("…")]
         assert any(all(part in content for part in parts) for content in contents), message
+
+
+def test_every_table_of_settings_is_used_and_names_libraries_that_can_be_recognized():
+    data = error_search.search_data(ERRORS)
+    assert {entry["table"] for entry in data["entries"]} == {"", *data["settings"]}
+    for table in data["settings"].values():
+        assert [library for library in table if not data["libraries"].get(library)] == []
+
+
+def test_every_entry_links_to_a_lesson():
+    assert len(ENTRIES) > 100
+    assert [entry.title for entry in ENTRIES if ".ipynb)" not in entry.fields["Learn"]] == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("**Fix.**", "Fix:"), ("rank: root", "rank: first"), ("` (glibc)", "`")],
+    ids=["no fix", "unknown rank", "no source"],
+)
+def test_an_entry_in_the_wrong_form_stops_the_build(right, wrong):
+    with pytest.raises(Refusal, match="is not in the form"):
+        error_search.read(ERRORS.replace(right, wrong, 1))

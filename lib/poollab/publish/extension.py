@@ -8,7 +8,7 @@ import nbformat
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from poollab.publish import assets, maths, pages
+from poollab.publish import assets, error_search, maths, pages
 
 # The theme puts these on every page, at 1.7 MB. Its icons also come as a font, and only the search
 # page needs the index.
@@ -19,6 +19,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("config-inited", _configure, priority=400)
     app.connect("builder-inited", _add_assets)
     app.connect("source-read", _prepare_notebook)
+    app.connect("html-page-context", error_search.add_to_search_page)
     app.connect("build-finished", _drop_unused_scripts)
     maths.add_renderer(app)
     app.add_css_file("poollab/course.css")
