@@ -37,8 +37,8 @@ def check_recorder(recorded_async: Callable[..., Any]) -> str:
         )
     if holds != [40] * 3:
         raise Wrong(
-            f"Each kiosk held its connection for 40 ms, but your holds are {_listed(holds)}. "
-            "A hold is in ms, and leaves out the wait."
+            f"Each kiosk held its connection for 40 ms, but you give {_listed(holds)}. "
+            "A hold time is in ms, and leaves out the wait."
         )
     return "The burst is in the trace, and the old pool's waits are not."
 
@@ -93,7 +93,7 @@ def check_delay(delay: Callable[[int], Any]) -> str:
             "Too many reports are under way together.",
             chart(advice),
         )
-    return "A pool of 4 is enough now, for the same requests and the same load."
+    return "The minimum is now 4 or less, for the same requests and the same load."
 
 
 def _listed(values: list[float]) -> str:

@@ -76,9 +76,12 @@ class Advice:
                 f"by {limit.name}."
             )
         elif self.needed == 1:
-            headroom = "One more is headroom, because one slow query would block a pool of 1."
+            headroom = "Headroom adds 1, because one slow query would block a pool of 1."
         else:
-            headroom = f"The rest is {HEADROOM - 1:.0%} headroom (rounded up), as traffic varies."
+            headroom = (
+                f"Headroom adds {self.wanted - self.needed:,} ({HEADROOM - 1:.0%}, rounded up), "
+                "because traffic varies."
+            )
         return f"Use a pool of {self.size:,}. The {minimum}. {headroom}"
 
 
