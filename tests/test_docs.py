@@ -6,7 +6,7 @@ import pytest
 
 from poollab.publish.assets import CLONE
 
-PAGES = [CLONE / "README.md", *sorted(CLONE.glob("docs/*.md"))]
+PAGES = [CLONE / "README.md", CLONE / "CHANGELOG.md", *sorted(CLONE.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -39,7 +39,9 @@ def test_a_wildcard_cat_or_gzip_changes_nothing(size, files, tmp_path, write):
     assert size(*files) == whole
     # A killed worker leaves half a row, and cat puts the next file's first line right after it.
     joined = "1790586005.000000,1".join(map(recording, RATES))
-    assert size(write(gzip.compress(joined.encode()), "all.gz")) == whole
+    advice = size(write(gzip.compress(f"Monday\n{joined}".rstrip().encode()), "all.gz"))
+    assert advice["assumptions"][0] == "all.gz: line 1004 is cut short, and was not read."
+    assert advice | {"assumptions": advice["assumptions"][3:]} == whole
 
 
 def test_half_a_row_an_idle_process_and_other_files_are_passed_over(size, files, tmp_path, write):

@@ -10,7 +10,7 @@ from poollab import Pool, simulate
 from poollab.load import closed_loop, poisson
 from poollab.model import Server
 from poollab.queueing import replay
-from poollab.sizing import Trace, TraceError, advise, example, read_trace
+from poollab.sizing import Fleet, Trace, TraceError, advise, example, read_trace
 from poollab.sizing.flaws import doubts, flaws
 
 
@@ -61,6 +61,17 @@ def test_starts_read_after_the_wait_get_a_warning():
     waits = replay(requests, 6)
     late = Trace((at + wait, hold) for (at, hold), wait in zip(requests, waits, strict=True))
     assert "6 requests are under way, and never more" in doubts(late)[0]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_process_whose_threads_were_all_busy_needs_a_connection_for_each(threads):
+    requests = poisson(3000, rate=45 * threads, hold=0.020)
+    waits = replay(requests, threads)
+    seen = Trace((at + wait, 0.9 * hold) for (at, hold), wait in zip(requests, waits, strict=True))
+    for wrong in (None, threads + 1):
+        with pytest.raises(TraceError, match="give --threads"):
+            advise(seen, fleet=Fleet(threads=wrong))
+    assert advise(seen, fleet=Fleet(threads=threads)).pool_size == threads
 
 
 def test_holds_that_include_a_long_queue_get_a_warning():

@@ -96,7 +96,7 @@ def advise(
     """Size one pool. A flawed trace raises TraceError, or with `trust_trace` gives a warning."""
     fleet, limits = fleet or Fleet(**trace.remarks.fleet), limits or Limits()
     target = USUAL_TARGET_MS if p99_wait_ms is None else require.amount("p99_wait_ms", p99_wait_ms)
-    if (faults := flaws(trace)) and not trust_trace:
+    if (faults := flaws(trace, fleet.threads)) and not trust_trace:
         raise TraceError(" ".join(["This trace cannot support advice.", *faults]))
 
     # Every process gets the same settings, so the one that needs most decides.

@@ -191,7 +191,9 @@ def _columns(name: str, text: str, header: _Header, lines_before: int = 0) -> _T
     except csv.Error as error:
         raise TraceError(f"{name}, line {line + 1}: {error}. Is a quote left open?") from None
     if "" in second.texts and start.texts[row := second.texts.index("")]:
-        raise second.error(row, "so write failed there if the request got no connection.")
+        raise second.error(
+            row, "so fix or delete that row. For a request that got no connection, write failed."
+        )
     start.texts += failed.texts
     start.lines = second.lines + failed.lines
     return _Table(start, second)

@@ -14,6 +14,7 @@ from poollab.sizing.trace import Remarks, Rows, Trace, TraceError
 
 # The recorder's first line. It is found anywhere in a file, so that files can be joined with cat.
 _RECORDER = re.compile(r"# pool_recorder format=(\d+) host=([^\s,;]*) pid=(\d+)")
+_WHOLE_ROW = re.compile(r"\d,(\d+\.\d{3}|failed)$")
 
 
 class _Pool(NamedTuple):
@@ -60,16 +61,22 @@ def example(name: str) -> Path:
 
 
 def _recorded(name: str, text: str, remarks: Remarks) -> Iterator[_Pool]:
-    marks, line = list(_RECORDER.finditer(text)), 1
-    if text[: marks[0].start()].strip('" \n'):
-        raise TraceError(f"{name} has other lines before the recorder's first line. Remove them.")
+    marks = list(_RECORDER.finditer(text))
+    title = text[: marks[0].start()]
+    if re.search(r"^\W?\d", title, re.MULTILINE):
+        raise TraceError(f"{name} has rows above the recorder's first line. Give them separately.")
+    line = 1 + title.count("\n")
     for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=True):
         version, host, pid = mark.groups()
         if version != "1":
             raise TraceError(f"{name} is from a newer recorder (format {version}). Update poollab.")
-        # A worker that is killed may leave half a row, whose number would be wrong.
-        whole = text[mark.start() : text.rfind("\n", mark.start(), end) + 1]
-        if (lines := whole.count("\n")) > 2:
+        whole, _, last = text[mark.start() : end].rpartition("\n")
+        lines = whole.count("\n") + 1
+        if _WHOLE_ROW.search(last):
+            whole += f"\n{last}"
+        elif last.strip():  # from a full disk, perhaps. Its number may have lost digits.
+            remarks.notes.append(f"{name}: line {line + lines} is cut short, and was not read.")
+        if whole.count("\n") > 1:
             rows = csv_file.read_recorded(name, whole, line, remarks)
             yield _Pool(f"process {pid} on {host}", host, [rows])
         line += lines

@@ -15,7 +15,7 @@ from poollab.timing import figure
 _DECIMAL_PLACES = (0.01, 0.1, 0.0864, 0.864, 8.64, 86.4)  # of a second, and of a day
 
 
-def flaws(trace: Trace) -> list[str]:
+def flaws(trace: Trace, threads: int | None = None) -> list[str]:
     """Why no advice can rest on this trace, each with what to record instead."""
     if trace.remarks.flaws:
         return list(dict.fromkeys(trace.remarks.flaws))
@@ -28,11 +28,14 @@ def flaws(trace: Trace) -> list[str]:
             "like one burst. Record the starts to a millisecond or better, and keep the file "
             "away from a spreadsheet that rounds them."
         )
+    elif threads and threads == max(_under_way(trace)):
+        pass  # requests waited for a thread, and no pool needs more connections than that
     elif _starts_follow_finishes(trace) or _arrivals_ease_off(trace):
         found.append(
-            "New requests come only as earlier ones finish. Either this is a closed loop, or "
-            "start is when a request got its connection and not when it asked. Record real "
-            "traffic or a load test at a fixed rate, and read the clock before asking the pool."
+            "New requests come only as earlier ones finish. If this is a closed loop, record real "
+            "traffic or a load test at a fixed rate. If start is when a request got its "
+            "connection, record when it asked. If requests were waiting for a thread, give "
+            "--threads (1 for gunicorn's sync workers), or record with a larger pool."
         )
     return found
 

@@ -105,8 +105,8 @@ class Trace:
 
         self.began = first = ordered[0][0]
         # Below a microsecond, an epoch time in a float is only noise.
-        self.starts = array("d", [round((at - first) * 1e6) / 1e6 for at, _ in ordered])
-        self.holds = array("d", [hold for _, hold in ordered])
+        self.starts = array("d", (round((at - first) * 1e6) / 1e6 for at, _ in ordered))
+        self.holds = array("d", (hold for _, hold in ordered))
         if len(usual) < len(by_length):
             self.long_holds = [(at, hold) for at, hold in self if hold >= self._long]
         # One slow request at the end must not lengthen the trace, and so lower its rate.
