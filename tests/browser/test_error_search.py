@@ -86,6 +86,7 @@ LINES = [
         "statement_cache_size=0",
     ),
     ("09:00:14 WARN main - Connection is not available, request ti", "hikaricp-conn", "maximum"),
+    ("TimeoutError: QueuePool limit of size 5 overfl", "sqlalchemy-queuepool", "max_overflow"),
     ("db: Timed out fetching a new connection from the pool.", "prisma-pool", "connection_limit"),
     ("too many clients", "postgresql-has-too-many", "max_connections"),
 ]
@@ -93,6 +94,7 @@ UNRELATED = [
     'psycopg2.errors.UndefinedTable: relation "books" does not exist',
     "ValueError: too many values to unpack (expected 2)",
     "Error: invalid connection string",
+    "subprocess: Command timed out after 60 seconds",
     "gzip: stdin: unexpected end of file",
     "dhcpd: address pool exhausted for subnet 10.0.0.0/24",
     "TypeError: Cannot read properties of undefined (reading 'constructor')",
@@ -155,6 +157,12 @@ def test_every_link_of_a_result_leads_somewhere(site_folder):
     for link in map(urlsplit, links | set(re.findall(r'href="(.*?)"', str(DATA)))):
         html = (site_folder / link.path).read_text("utf-8")
         assert not link.fragment or f'id="{link.fragment}"' in html, link
+
+
+def test_words_that_many_programs_use_name_no_library(site, page):
+    first = search(site, page, "Error: Connection is closed.").first
+    assert "Many programs use these words" in first.text_content()
+    assert first.locator("strong").all_text_contents() == ["Cause.", "Fix.", "Learn."]
 
 
 def test_an_unrelated_error_gets_no_entry(site, page):

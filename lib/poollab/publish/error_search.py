@@ -99,4 +99,5 @@ def add_to_search_page(app: Sphinx, page: str, *_: object) -> None:
         module = Path(app.outdir, "_static", "poollab", "error-entries.js")
         module.write_text(f"export default {json.dumps(data)};\n", "utf-8")
         app.add_js_file("poollab/error-search.js", type="module")
+    if page in ("search", PAGE):
         app.add_css_file("poollab/error-search.css")

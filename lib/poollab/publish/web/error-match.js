@@ -7,7 +7,8 @@ const COMMON = new Set(
   error exception failed invalid closed open timed timeout time wait waiting read request response
   connection connections pool pooled pooling size max maximum limit idle server client session
   database transaction statement prepared query queue mode leak detection only redis sql http
-  postgresql mysql pgbouncer could cannot no unexpected end file exhausted full`.split(/\s+/),
+  postgresql mysql pgbouncer could cannot no unexpected end file exhausted full reading command
+  address available`.split(/\s+/),
 );
 const VARIES = 25; // the most words that a "…" stands for
 const ADDED = 2; // the most words in a row that another version may have added
@@ -46,23 +47,28 @@ function follow(line, message, start, from) {
 
 const telling = (words) => words.filter((word) => !COMMON.has(word)).length;
 
-// "whole", "part" (another wording, or a line that was cut off), or nothing.
+// "whole", "short" (whole, but many programs could say it), "part" (another wording, or a line
+// that was cut off), or nothing.
 function judge(line, message, run, named) {
   const { found, added, start, end } = run;
   const size = message.words.length;
   if (found.length === size && !added) {
     // "invalid connection" must not match "invalid connection string".
     const stop = (at) => at === 0 || at === line.words.length || line.before[at].trim() !== "";
-    const clause = stop(start) && (stop(end + 1) || line.before[end + 1].includes("\n"));
-    return telling(found) || size > 3 || clause || named ? "whole" : "";
+    const begins = stop(start) || line.words[start - 1] === "error";
+    const clause = begins && (stop(end + 1) || line.before[end + 1].includes("\n"));
+    if (telling(found) || size > 3 || named) return "whole";
+    return clause ? "short" : "";
   }
   const reworded = found.length >= Math.max(4, 0.75 * size) && added <= 3 && telling(found) >= 2;
-  // A cut leaves the start of the message at the end of the line, perhaps with half a word.
-  const rest = line.words.slice(end + 1, end + 3).join(" ");
+  // A cut leaves the start of the message at the end of the line, perhaps with a number and
+  // half a word after it.
+  const rest = line.words.slice(end + 1, end + 5).filter((word) => !/^\d/.test(word));
   const cutOff =
     start > 0 &&
     found.every((word, at) => word === message.words[at]) &&
-    message.words[found.length]?.startsWith(rest);
+    end + 5 >= line.words.length &&
+    message.words[found.length]?.startsWith(rest.join(" "));
   const enough = found.length >= (named ? 3 : telling(found) ? 4 : 5);
   return reworded || (cutOff && enough && !added) ? "part" : "";
 }
@@ -74,7 +80,7 @@ function bestMatch(line, message, named) {
     for (const start of line.places.get(word) ?? []) {
       const run = follow(line, message, start, from);
       const kind = judge(line, message, run, named);
-      const length = run.found.length - (kind === "whole" ? 0 : 1.5);
+      const length = run.found.length - (kind === "part" ? 1.5 : 0);
       if (kind && !(best?.length >= length)) best = { ...run, kind, length };
     }
   });
@@ -103,7 +109,8 @@ export function match(text, { entries, libraries, settings }) {
       const isNamed = named.includes(product);
       const hit = bestMatch(line, split(wording), isNamed);
       if (!hit) return [];
-      const library = [...named, product].find((name) => settings[entry.table]?.[name]);
+      const likely = hit.kind === "short" ? named : [...named, product];
+      const library = likely.find((name) => settings[entry.table]?.[name]);
       // Several libraries share some wordings: prefer the one that the text names.
       const score = hit.length + (isNamed ? 0.4 : product in libraries ? -0.1 : 0);
       return { ...hit, entry, product, wording, library, score };
@@ -114,7 +121,7 @@ export function match(text, { entries, libraries, settings }) {
   for (const hit of hits.sort((a, b) => b.score - a.score)) {
     if (!kept.some((other) => hit.start <= other.end && other.start <= hit.end)) kept.push(hit);
   }
-  const rank = (hit) => hit.entry.rank - (hit.kind === "whole" ? 0 : 1.5);
+  const rank = (hit) => hit.entry.rank - (hit.kind === "part" ? 1.5 : 0);
   kept.sort((a, b) => rank(b) - rank(a));
   return kept.filter((hit, i) => kept.findIndex((other) => other.entry === hit.entry) === i);
 }

@@ -3,6 +3,8 @@
 import data from "./error-entries.js";
 import { match } from "./error-match.js";
 
+const LABELS = { whole: "Matches", short: "Many programs use these words. They match" };
+
 // Only what the build prepared is shown. The pasted text never reaches the page.
 function show({ entry, kind, product, wording, library }) {
   const add = (parent, tag, properties) =>
@@ -10,7 +12,7 @@ function show({ entry, kind, product, wording, library }) {
   const item = add(Search.output, "li", { className: "poollab-error" });
   const field = (name, html) => add(item, "p", { innerHTML: `<strong>${name}.</strong> ${html}` });
   add(item, "a", { href: entry.url, textContent: entry.title });
-  const label = kind === "whole" ? "Matches" : "Only a partial match, so compare it with";
+  const label = LABELS[kind] ?? "Only a partial match, so compare it with";
   const matched = add(item, "p", { textContent: `${label} this message of ${product}: ` });
   add(matched, "code", { textContent: wording });
   field("Cause", entry.fields.Cause);
