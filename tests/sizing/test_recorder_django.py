@@ -13,7 +13,7 @@ from asgiref.testing import ApplicationCommunicator
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
-from django.db import OperationalError, connection, connections, transaction
+from django.db import OperationalError, close_old_connections, connection, connections, transaction
 from django.db.backends.postgresql.base import DatabaseWrapper
 from django.http import HttpResponse
 from django.urls import path
@@ -160,6 +160,15 @@ def test_the_health_check_of_a_persistent_connection_is_in_the_hold(site, tmp_pa
     monkeypatch.setattr(connections["default"], "is_usable", lambda: time.sleep(4 * STEP) or True)
     get("/query")
     assert rows(tmp_path)[1][1] >= 5 * STEP
+
+
+def test_a_persistent_connection_that_is_used_without_a_cursor_is_recorded(site, tmp_path):
+    site(KINDS["persistent"])
+    for _ in range(2):
+        connection.ensure_connection()
+        connection.connection.execute("SELECT 1")
+        close_old_connections()
+    assert failed(tmp_path) == [False, False]
 
 
 def test_a_timeout_in_the_pool_is_recorded_as_failed(site, tmp_path):

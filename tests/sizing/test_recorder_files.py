@@ -155,26 +155,37 @@ def test_a_connection_that_is_collected_during_a_write_is_recorded(folder, monke
 
 
 @posix
-def test_a_child_has_its_own_file_even_if_a_thread_was_writing_at_the_fork(program, folder):
-    done = program("""
+@pytest.mark.parametrize(
+    "fork",
+    [
+        "fork = os.fork",
+        "fork, os.getpid = os.fork, lambda: 1",
+        "import ctypes; fork = ctypes.PyDLL(None).fork",
+    ],
+    ids=["as usual", "with the same pid", "in C, without Python's hooks"],
+)
+def test_a_child_has_its_own_file_even_if_a_thread_was_writing_at_the_fork(program, folder, fork):
+    done = program(f"""
+        {fork}
         inherited = engine.connect()
         stuck, resume, write = threading.Event(), threading.Event(), os.write
         os.write = lambda *arguments: (stuck.set(), resume.wait(), write(*arguments))[-1]
         threading.Thread(target=checkouts, args=[1]).start()
         stuck.wait()
         os.write = write
-        if (child := os.fork()) == 0:
+        if fork() == 0:
             signal.alarm(30)
             engine.dispose(close=False)
             inherited.close()  # this checkout is the parent's
             checkouts(5)
+            print(os.getpid(), flush=True)
             os._exit(0)
         os.wait()
         resume.set()
         inherited.close()
-        print(os.getpid(), child)
+        print(os.getpid())
         """)
-    parent, child = map(int, done.stdout.split())
+    child, parent = map(int, done.stdout.split())
     assert sorted((len(some), pid) for pid, some in files(folder)) == [(2, parent), (5, child)]
 
 

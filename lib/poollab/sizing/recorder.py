@@ -132,7 +132,7 @@ def _watch_django(database: Any, recorder: _Recorder) -> None:
 
     def using(call: _Call) -> None:
         db = call.args[0]
-        if db.connection and not db.closed_in_transaction and id(db) not in recorder.holds:
+        if db.connection and id(db) not in recorder.holds:
             recorder.taken(db)
             recorder.given(db, call.start)
 
@@ -156,6 +156,8 @@ def _is(target: object, *names: str) -> bool:
 class _Call:
     """One call of an observed method. `args[0]` is its `self`. If it raised, `result` is None."""
 
+    __slots__ = ("args", "result", "start")
+
     def __init__(self, args: tuple[Any, ...]) -> None:
         self.start, self.args = time.time(), args
         self.result: Any = None
@@ -172,8 +174,9 @@ class _Recorder:
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self.folder, self.max_bytes = folder, max_bytes
-        self.files: dict[int, _File] = {}  # by pid: a child never uses its parent's file or lock
+        self.files: dict[int, _File] = {}  # by pid
         self.holds: dict[int, list[Any]] = {}  # by the connection's id: [start, taken at, pid]
+        _recorders.add(self)
 
     def taken(self, connection: object) -> None:
         if len(self.holds) >= MAX_IN_MEMORY:  # no pool is so large: these have leaked
@@ -322,3 +325,16 @@ class _File:
         self.descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
         weakref.finalize(self, os.close, self.descriptor).atexit = False
         return path
+
+
+# A child must not use its parent's file or lock. The pid alone is not enough, because pids are
+# used again. This hook alone is not enough, because a server that forks in C may not call it.
+def _after_fork() -> None:
+    for recorder in _recorders:
+        recorder.files.clear()
+        recorder.holds.clear()
+
+
+_recorders: weakref.WeakSet[_Recorder] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
