@@ -54,6 +54,11 @@ def main(arguments: "list[str]") -> int:
     return subprocess.call(command)
 
 
+def say(text: str) -> None:
+    """Not on standard output, which may be a file: `course.py recorder > pool_recorder.py`."""
+    print(text, file=sys.stderr, flush=True)
+
+
 def one_at_a_time() -> "closing[sqlite3.Connection]":
     """Or a second run would take the first one's install for an interrupted one, and clear it."""
     # SQLite's is the standard library's one file lock for every system. It ends with its process.
@@ -95,7 +100,7 @@ def create() -> None:
     require_venv()
     import venv
 
-    print(f"Making {VENV}", flush=True)
+    say(f"Making {VENV}")
     # This goes first, so that a half-cleared environment is never taken for a usable one.
     PYTHON.unlink(missing_ok=True)
     venv.create(VENV, clear=True, symlinks=os.name == "posix")
@@ -120,7 +125,7 @@ def installed(lock: str) -> bool:
 
 def install(lock: str) -> None:
     require_venv()
-    print(f"Installing {lock}. The first time, this takes a few minutes.", flush=True)
+    say(f"Installing {lock}. The first time, this takes a few minutes.")
     wanted = fingerprint(lock)  # taken first, so that an edit during the install is noticed
     stamp(lock).unlink(missing_ok=True)
     # A pip that is cut short can leave half a package, which it would later count as whole.
@@ -128,7 +133,7 @@ def install(lock: str) -> None:
     status = subprocess.call([PYTHON, "-I", "-m", "ensurepip"], stdout=subprocess.DEVNULL)
     if status == 0:
         pip = ["pip", "install", "--disable-pip-version-check", "--no-user", "-r", lock]
-        status = subprocess.call([str(PYTHON), "-I", "-m", *pip], cwd=ROOT)
+        status = subprocess.call([str(PYTHON), "-I", "-m", *pip], cwd=ROOT, stdout=sys.stderr)
         if status >= 0:
             STATE.write_bytes(identity())
     if status != 0:
@@ -140,7 +145,7 @@ if __name__ == "__main__":
     try:
         sys.exit(main(sys.argv[1:]))
     except KeyboardInterrupt:
-        print("\nStopped. Run course.py again to finish installing.", file=sys.stderr)
+        say("\nStopped. Run course.py again to finish installing.")
         sys.exit(130)
     except (OSError, ValueError, sqlite3.Error) as problem:
         sys.exit(f"The course could not be installed in {VENV}: {problem}")

@@ -77,12 +77,12 @@ def python(*arguments, **options):
 
 def seen_by_poollab(result):
     assert result.returncode == 0, result.stdout + result.stderr
-    return json.loads(result.stdout.splitlines()[-1])
+    return json.loads(result.stdout)  # an install adds nothing to what the command prints
 
 
 def installs(result):
     seen_by_poollab(result)
-    lines = [line for line in result.stdout.splitlines() if line.startswith("Installing req")]
+    lines = [line for line in result.stderr.splitlines() if line.startswith("Installing req")]
     return [line.split()[1].rstrip(".") for line in lines]
 
 
@@ -112,7 +112,7 @@ def test_a_failed_install_is_retried_and_a_moved_clone_is_set_up_again(clone):
     assert "Run course.py again" in failed.stderr
     retried = course(clone)
     assert installs(retried) == ["requirements.txt"]
-    assert "Making" not in retried.stdout
+    assert "Making" not in retried.stderr
 
     (clone / ".venv" / "tied to the old place").touch()
     moved = clone.rename(clone.with_name("moved"))
