@@ -31,6 +31,9 @@ def build(out: Path) -> None:
         if result.returncode:
             raise Refusal("Jupyter Book could not build the pages. Its message is above.")
         site = Path(scratch, "_build", "html")
+        # This page only redirects. With no icon, a browser may ask for one that is not there.
+        with (site / "index.html").open("a", encoding="utf-8") as front:
+            front.write('<link rel="icon" href="_static/favicon.svg">\n')
         print("Building JupyterLite.", flush=True)
         lite.build(site, Path(scratch, "lite"))
         (site / MARK).write_text("`poollab book` replaces this folder.\n", encoding="utf-8")
