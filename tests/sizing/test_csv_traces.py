@@ -52,6 +52,7 @@ SAVED_AS = {
     "unsorted": "\n".join([HEADER, *ROWS[::-1]]),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "other columns": 'sql,hold_ms,start\n"a,\nb",12.5,1.25\n,1234,1.75\nc,1.25e-1,3\n',
+    "words of another format": CLEAN.replace("\n", ",avg_xact_time\n"),
     "thousands": "start;hold_ms\n1.000,25;12,5\n1.000,75;1.234\n1 002;0,125\n",
     "zones": with_starts(
         "2026-09-28T09:00:00.25Z", "2026-09-28 14:30:00.75+05:30", "2026-09-28T04:00:02-0500"
@@ -140,6 +141,11 @@ def test_whatever_is_passed_over_or_assumed_is_said(write, size):
     assert "header is on line 2" in advice["assumptions"][0]
     assert "1,500 has a decimal mark" in advice["assumptions"][1]
     assert any("1 of 3 requests failed" in warning for warning in advice["warnings"])
+
+
+def test_failures_may_be_in_a_file_of_their_own(write):
+    trace = read_trace(write(CLEAN), write(f"{HEADER}\n1790586001.25,Timeout", "failures.csv"))
+    assert (list(trace.starts), trace.failed) == ([0, 0.5, 1, 1.75], 1)
 
 
 def test_files_are_joined_but_not_with_themselves(write):

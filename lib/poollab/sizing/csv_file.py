@@ -70,14 +70,16 @@ def read(name: str, text: str, layout: Layout, remarks: Remarks) -> Rows:
     lines = head.split("\n")
     if not (header := _find_header(name, lines, layout)):
         raise TraceError(other_kind or _no_header(name, lines, layout))
+    if _key(header.cells[header.second_at]) == _key(Layout.hold_column):
+        other_kind = None  # it is a trace, whatever words its other columns have
     if other_kind:
         remarks.flaws.append(other_kind)
     if header.line > 1:
         remarks.notes.append(f"{name}: the header is on line {header.line}; all above is a title.")
     text = _without_repeats(name, text, lines[: header.line], remarks.notes)
     start, second = _columns(name, text, header)
-    if not second.texts:
-        return Rows([], [0.0] * len(start.texts))
+    if not start.texts:
+        return Rows([])
 
     if header.has_ends:
         times, holds = _from_ends(_Table(start, second), header, layout, remarks)
@@ -88,7 +90,7 @@ def read(name: str, text: str, layout: Layout, remarks: Remarks) -> Rows:
             )
         values = spellings.numbers(second, header.separator, layout.decimal, remarks.notes)
         holds = _in_seconds(second, values, unit or "ms")
-        times = _times(start, fmean(holds), header, layout, remarks.notes)
+        times = _times(start, fmean(holds or [0]), header, layout, remarks.notes)
         remarks.doubts += metrics.response_times(name, second.name)
     if not other_kind:
         remarks.flaws += metrics.averages(name, times, holds) or starts.strays(start, times)
@@ -212,7 +214,7 @@ def _from_ends(
     times = _times(both, 0, header, layout, remarks.notes)
     starts, ends = times[: len(start.texts)], times[len(start.texts) :]
     holds = [round(ended - started, 6) for started, ended in zip(starts, ends, strict=False)]
-    if min(holds) < 0:
+    if min(holds, default=0) < 0:
         raise end.error(holds.index(min(holds)), "which is before its start.")
     remarks.doubts.append(
         f"Each hold time is {end.name} minus {start.name}. If requests waited for a connection "
