@@ -117,7 +117,7 @@ def _holds_drift(trace: Trace) -> bool:
     """Whether a hold time predicts the one that comes 50 requests later."""
     if len(trace) < 5 * ENOUGH_TO_JUDGE:
         return False
-    every = len(trace) // 10_000 + 1
+    every = len(trace) // 1000 + 1
     earlier, later = (
         [math.log(hold + 1e-4) for hold in holds[::every]]
         for holds in (trace.holds[:-50], trace.holds[50:])

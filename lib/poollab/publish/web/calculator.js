@@ -45,7 +45,7 @@ function show(answer) {
   window.Plotly?.purge(result.querySelector(".poollab-plot"));
   result.innerHTML = answer.html; // Python has escaped every text in it
   for (const fold of result.querySelectorAll("details")) fold.open = open.includes(title(fold));
-  setState("live", "This is the advice for your numbers. The page’s address is a link to them.");
+  setState("live", "This page’s address is now a link that keeps what you typed, but never a trace.");
   figure = answer.figure;
   drawChart();
 }
