@@ -25,6 +25,7 @@ GO_LIBRARIES = Path("/usr/share/gocode")
 MODULES = {
     "psycopg_pool": ["psycopg_pool"],
     "SQLAlchemy": ["sqlalchemy"],
+    "SQLAlchemy-async": ["sqlalchemy", "asyncpg"],
     "asyncpg": ["asyncpg"],
     "Django": ["django", "psycopg_pool"],
 }

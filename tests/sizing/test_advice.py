@@ -125,7 +125,7 @@ def test_the_text_the_limits_and_the_settings_agree(instances, overflow, threads
     advice = advise(TRACE, p99_wait_ms=50, fleet=fleet, limits=Limits(max_connections=200))
     text = " ".join(report(advice).split())
     if not (found := re.search(r"pool_size=(\d+), max_overflow=(\d+)", text)):
-        assert "No size fits" in text and "Set the overflow to 0" in text
+        assert "No size fits" in text and "With no overflow, it would fit" in text
         return
     size, extra = map(int, found.groups())
     assert f"se a pool of {size}." in text

@@ -74,6 +74,23 @@ def test_the_budget_counts_the_processes_that_ran_together(size, files, tmp_path
     assert "you gave fewer" in size(tmp_path, "--processes", 2)["warnings"][0]
 
 
+def test_an_earlier_copy_of_a_recording_is_not_another_process(size, files, tmp_path, write):
+    whole = size(tmp_path, "--max-connections", 100)
+    write("".join(recording(13).splitlines(keepends=True)[:500]), "0-backup.csv")
+    advice = size(tmp_path, "--max-connections", 100)
+    assert (advice["pools"], advice["limits"]) == (whole["pools"], whole["limits"])
+
+
+@pytest.mark.parametrize(("apart", "verdict"), [(0.2, "needed"), (0, "no help")])
+def test_a_proxy_is_no_help_if_the_recorded_bursts_coincide(size, write, tmp_path, apart, verdict):
+    for host in range(12):
+        bursts = [f"{1_790_586_000 + at + apart * host},40.000\n" for at in (2, 5, 8)] * 24
+        write(recording(11, f"web-{host}") + "".join(bursts), f"{host}.csv")
+    advice = size(tmp_path, "--max-connections", 200)
+    assert (advice["binding_limit"], advice["proxy"]["verdict"]) == ("max_connections", verdict)
+    assert bool(advice["settings"]) == (verdict == "needed")
+
+
 def test_what_cannot_be_read_is_named(size, tmp_path, write):
     assert "no .csv file" in size(tmp_path)
     write(recording(11) + recording(12).replace("hold_ms\n", "hold_ms\n5,x\n"))

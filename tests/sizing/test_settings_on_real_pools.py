@@ -124,13 +124,16 @@ class TestEachPool:
 
     def test_it_keeps_its_size_open(self, pool, postgres):
         assert pool.ask("release") == "ok"
-        if pool.product in ("SQLAlchemy", "node-postgres", "database/sql"):
+        if pool.product in ("SQLAlchemy", "SQLAlchemy-async", "node-postgres", "database/sql"):
             until(lambda: len(ports(pool, postgres)) <= pool.advice.size, 10)
             time.sleep(0.2)
             assert len(ports(pool, postgres)) == pool.advice.size
         else:  # these close their overflow only after minutes
             assert len(ports(pool, postgres)) == pool.most
-        if pool.product not in ("asyncpg", "HikariCP") and sys.platform == "linux":
+        if (
+            pool.product not in ("asyncpg", "SQLAlchemy-async", "HikariCP")
+            and sys.platform == "linux"
+        ):
             until(lambda: all(map(has_keepalive, ports(pool, postgres))), 5)
 
     def test_queries_at_once_get_their_own_answers(self, pool):

@@ -91,6 +91,14 @@ def test_one_long_hold_changes_neither_the_rate_nor_much_else(write, size, leak)
     assert any("leaks" in warning for warning in leaky["warnings"]) == (leak[1] == 1800)
 
 
+def test_the_first_line_says_what_leaks_add():
+    traffic = poisson(3000, rate=150, hold=0.020)
+    clean, leaky = advise(Trace(traffic)), advise(Trace([*traffic, *[(1, 1800)] * 12]))
+    assert leaky.needed == clean.needed + 12
+    assert repr(leaky).endswith(f"very long checkouts, the minimum is {clean.needed}.")
+    assert "leak" not in repr(clean)
+
+
 @pytest.mark.parametrize("too_small", [2, 5, 7])
 def test_an_incident_gives_the_size_that_its_whole_traffic_needs(write, size, too_small):
     traffic = poisson(4000, rate=100, hold=0.080)

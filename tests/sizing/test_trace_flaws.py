@@ -71,7 +71,10 @@ def test_a_process_whose_threads_were_all_busy_needs_a_connection_for_each(threa
     for wrong in (None, threads + 1):
         with pytest.raises(TraceError, match="give --threads"):
             advise(seen, fleet=Fleet(threads=wrong))
-    assert advise(seen, fleet=Fleet(threads=threads)).pool_size == threads
+    advice = advise(seen, fleet=Fleet(threads=threads))
+    assert advice.pool_size == threads
+    assert "waiting for a thread" in advice.warnings[-1]
+    assert advise(Trace.steady(rate=5, hold=0.020), fleet=Fleet(threads=threads)).warnings == []
 
 
 def test_holds_that_include_a_long_queue_get_a_warning():

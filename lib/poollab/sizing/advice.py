@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from poollab import require
+from poollab.queueing import erlang_c
 from poollab.sizing.ceilings import SUPERUSER_RESERVE, Ceiling, Fleet, Limits, ceilings
 from poollab.sizing.demand import Modelled, Replayed, Waits, shared_size
 from poollab.sizing.flaws import doubts, flaws
@@ -31,6 +32,7 @@ class Advice:
     limits: Limits
     p99_wait_ms: float  # the target
     needed: int  # the minimum: the smallest size that meets it, whether or not that fits
+    needed_without_leaks: int
     size: int | None  # what the settings use. Unlike `pool_size`, it may assume a proxy.
     timeout: int  # in seconds: long enough that nobody in the replay comes near it
     pools: list[tuple[Trace, int]]  # each that was recorded, with its own minimum
@@ -65,18 +67,30 @@ class Advice:
         return self.exceeded[0].name if self.exceeded else "demand"
 
     def __repr__(self) -> str:
+        if self.needed_without_leaks == self.needed:
+            return self._verdict()
+        return (
+            f"{self._verdict()} First look for a leak: without the very long checkouts, the "
+            f"minimum is {self.needed_without_leaks:,}."
+        )
+
+    def _verdict(self) -> str:
         minimum = f"minimum for a p99 wait of {figure(self.p99_wait_ms)} ms is {self.needed:,}"
         if self.exceeded:
             allowed = " and ".join(f"{one.largest_size:,} by {one.name}" for one in self.exceeded)
-            proxy = f" Behind a proxy, use a pool of {self.size:,}." if self.size else ""
-            return f"No size fits: the {minimum}, but a pool is limited to {allowed}.{proxy}"
+            way_out = f" Behind a proxy, use a pool of {self.size:,}." if self.size else ""
+            if self.proxy.verdict == "not needed" and len(self.exceeded) == 1:
+                way_out = " With no overflow, it would fit."
+            return f"No size fits: the {minimum}, but a pool is limited to {allowed}.{way_out}"
         if limit := self.headroom_limit:
             headroom = (
                 f"Full headroom needs {self.wanted:,}, but a pool is limited to {self.size:,} "
                 f"by {limit.name}."
             )
         elif self.needed == 1:
-            headroom = "Headroom adds 1, because one slow query would block a pool of 1."
+            headroom = "Headroom adds 1, so that one slow query cannot block the other requests."
+            if not self.fleet.threads:
+                headroom += " If a process has only one thread, give --threads 1."
         else:
             headroom = (
                 f"Headroom adds {self.wanted - self.needed:,} ({HEADROOM - 1:.0%}, rounded up), "
@@ -105,7 +119,18 @@ def advise(
     demand = max(demands, key=lambda one: one.needed)
     needed, load = demand.needed, max(one.load for one in demands)
     above = ceilings(load, fleet, limits)
-    size, proxy = _fit(needed, load, fleet, limits, above)
+    least_shared = shared_size(fleet.working_pools, needed, load)
+    if trace.others:  # these show whether their bursts come at the same time
+        merged, recorded = Replayed(trace.merged(), target), Fleet(**trace.remarks.fleet)
+        times = fleet.working_pools / recorded.working_pools
+        least_shared = max(least_shared, shared_size(times, merged.needed, merged.load))
+    size, proxy = _fit(
+        needed, min(least_shared, fleet.working_pools * needed), fleet, limits, above
+    )
+    without_leaks = max(
+        kind(one.trace.without_long_holds(), target).needed if one.trace.long_holds else one.needed
+        for one in demands
+    )
 
     sizes = {needed - 1, size or needed + 1, *(one.largest_size for one in _below(needed, above))}
     sizes |= {int(needed * factor) for factor in (0.5, 0.625, 0.75, 0.875, 1, 1.125, 1.5)}
@@ -117,13 +142,18 @@ def advise(
         limits,
         target,
         needed,
+        without_leaks,
         size,
         timeout=max(1, math.ceil(2 * longest)),
         pools=[(one.trace, one.needed) for one in demands],
         waits={row.size: row for row in map(demand.waits, sorted(sizes - {0})) if row},
         ceilings=above,
         proxy=proxy,
-        warnings=[*faults, *doubts(trace, fleet), *_risks(size or needed, fleet, limits, proxy)],
+        warnings=[
+            *faults,
+            *doubts(trace, fleet),
+            *_risks(size or needed, load, fleet, limits, proxy),
+        ],
         assumptions=[
             *dict.fromkeys(trace.remarks.notes),
             *_assumptions(p99_wait_ms, fleet, limits),
@@ -140,7 +170,7 @@ def _below(size: int, above: list[Ceiling]) -> list[Ceiling]:
 
 
 def _fit(
-    needed: int, load: float, fleet: Fleet, limits: Limits, above: list[Ceiling]
+    needed: int, least_shared: int, fleet: Fleet, limits: Limits, above: list[Ceiling]
 ) -> tuple[int | None, Proxy]:
     """The size with as much headroom as the limits allow, and whether it takes a proxy."""
     budget, exceeded = limits.budget, [one.name for one in _below(needed, above)]
@@ -148,7 +178,6 @@ def _fit(
     # Behind a proxy, the budget limits the proxy's pool and no longer these.
     holding = [one for one in above if not exceeded or one.name != "max_connections"]
     size = max(needed, min([_with_headroom(needed), *(one.largest_size for one in holding)]))
-    least_shared = shared_size(fleet.working_pools, needed, load)
     shared = min(_with_headroom(least_shared), fleet.working_pools * size, budget or math.inf)
     shared = max(int(shared), least_shared)
 
@@ -172,23 +201,33 @@ def _fit(
         return None, proxy("no help", f"A proxy would fix that, but there are too few {others}.")
     why = (
         f"Use pools of {size:,}, and let them share {shared:,} server connections in transaction "
-        f"mode (the minimum is about {least_shared:,}). That estimate is too low if their bursts "
-        "come at the same time. Session state is lost between transactions (lesson 09)."
+        f"mode (the minimum is about {least_shared:,}). Session state is lost between "
+        "transactions (lesson 09)."
     )
     return size, proxy("needed", why)
 
 
-def _risks(size: int, fleet: Fleet, limits: Limits, proxy: Proxy) -> list[str]:
+def _risks(size: int, load: float, fleet: Fleet, limits: Limits, proxy: Proxy) -> list[str]:
+    risks, threads = [], fleet.threads
+    if threads and threads < 10 * load and erlang_c(threads, load) > 0.25:
+        risks.append(
+            f"On average {figure(load)} of the {threads:,} threads in a process hold a connection. "
+            "Many requests must be waiting for a thread, and the waits here leave that out. Add "
+            "threads or processes."
+        )
     in_use = fleet.working_pools * fleet.most_in_a_pool(size)
-    active = limits.active_share * (
-        proxy.server_connections if proxy.verdict == "needed" else in_use
-    )
-    if not limits.knee or active <= limits.knee:
-        return []
-    return [
-        f"If every pool fills at once, {figure(active)} connections are active, against a "
-        f"knee of about {limits.knee:,}. Hold times would then be longer than in the trace."
-    ]
+    if proxy.verdict == "needed":
+        in_use = proxy.server_connections
+        risks.append(
+            "The proxy's size is an estimate. It is too low if bursts reach all the instances at "
+            "the same time. To check that, record them all into one folder."
+        )
+    if limits.knee and (active := limits.active_share * in_use) > limits.knee:
+        risks.append(
+            f"If every pool fills at once, {figure(active)} connections are active, against a "
+            f"knee of about {limits.knee:,}. Hold times would then be longer than in the trace."
+        )
+    return risks
 
 
 def _assumptions(target: float | None, fleet: Fleet, limits: Limits) -> list[str]:

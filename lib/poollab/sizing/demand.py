@@ -92,10 +92,10 @@ def _first(will_do: Callable[[int], bool], above: float) -> int:
     return bisect_left(range(enough), True, lo=too_few + 1, key=will_do)
 
 
-def shared_size(pools: int, size: int, load: float) -> int:
+def shared_size(pools: float, size: int, load: float) -> int:
     """An estimate of one pool that could stand in for many, if their bursts do not coincide.
 
     Loads add up, but the connections beyond the load need grow only as the square root.
     """
     beyond = max(size - load, 0) * math.sqrt(pools)
-    return min(math.ceil(round(pools * load + beyond, 6)), pools * size)
+    return min(math.ceil(round(pools * load + beyond, 6)), math.ceil(pools * size))

@@ -83,18 +83,22 @@ def _recorded(name: str, text: str, remarks: Remarks) -> Iterator[_Pool]:
 
 
 def _together(pools: list[_Pool], remarks: Remarks) -> Trace:
-    traces = []
+    found: dict[tuple[str, float], tuple[str, Trace]] = {}
     for name, host, parts in pools:
         served = list(chain.from_iterable(part.served for part in parts))
         failed = [at for part in parts for at in part.failed]
         if served:
-            traces.append((host, Trace(served, remarks, failed=failed)))
-            traces[-1][1].name = name
+            trace = Trace(served, remarks, failed=failed)
+            trace.name, key = name, (name, trace.began)
+            if key in found:
+                remarks.notes.append(f"There are two copies of {name}. The longer one was used.")
+            if key not in found or len(trace) > len(found[key][1]):
+                found[key] = host, trace
         elif failed:
             remarks.doubts.append(
                 f"Left out: {name}, in which all {len(failed):,} requests failed."
             )
-    if not traces:
+    if not (traces := list(found.values())):
         raise TraceError("The trace has no request with a hold time. Record while some are served.")
     processes, pools_at_once = _most_at_once(traces)
     remarks.fleet = {"instances": math.ceil(pools_at_once / processes), "processes": processes}

@@ -55,15 +55,15 @@ def doubts(trace: Trace, fleet: Fleet | None = None) -> list[str]:
     if long := [hold for pool in trace.pools for _, hold in pool.long_holds]:
         found.append(
             f"Checkouts that lasted far longer than the rest: {len(long):,}, the longest for "
-            f"{figure(max(long))} s. They may be leaks. Each keeps a connection in the replay, but "
-            "is left out of the mean hold time."
+            f"{figure(max(long))} s. If they are leaks, no size is enough: fix them. Each keeps a "
+            "connection in the replay, but is left out of the mean hold time."
         )
     recorded = Fleet(**trace.remarks.fleet)
     if fleet.processes < recorded.processes or fleet.open_pools < recorded.open_pools:
         found.append(
-            f"The recording has up to {recorded.processes:,} processes in an instance, and "
-            f"{recorded.instances:,} instances, but you gave fewer. If you are going to run fewer, "
-            "each will get more traffic than was recorded. If not, the limits are too generous."
+            f"The recording has {recorded.instances:,} × {recorded.processes:,} processes, but you "
+            "gave fewer. If you are going to run fewer, each will get more traffic than was "
+            "recorded. If not, the pools may open more connections than this report says."
         )
     if len(trace) < ENOUGH_FOR_A_P99:
         found.append(f"With under {ENOUGH_FOR_A_P99:,} requests, the p99 is uncertain.")

@@ -101,7 +101,7 @@ def chart(advice: Advice) -> Chart:
         Line("p99 wait", waits, waits.values()),
         *(Dots(name, [size], [waits[size]]) for name, size in marked.items() if size),
         Level("target", advice.p99_wait_ms),
-        *(Moment(one.name.replace("max_connections", "budget"), one.largest_size) for one in near),
+        *(Moment("largest allowed", one.largest_size) for one in near),
         x="Pool size (connections)",
         y="p99 wait (ms)",
         y_max=max(5 * advice.p99_wait_ms, 1.5 * waits.get(advice.needed - 1, 0), 10),
@@ -116,11 +116,10 @@ def _traffic(advice: Advice) -> list[str]:
     elif len(advice.pools) == 1:
         found = [repr(trace)]
     else:
-        least = min(needed for _, needed in advice.pools)
+        minimums = ", ".join(map(str, sorted({needed for _, needed in advice.pools})))
         found = [
-            f"{len(advice.pools):,} pools were recorded, and each was replayed by itself. Their "
-            f"minimum sizes are from {least:,} to {advice.needed:,}. The figures here are for the "
-            f"pool that needs most: {trace.name}.",
+            f"{len(advice.pools):,} pools were recorded, and each was replayed by itself. Minimum "
+            f"sizes: {minimums}. The figures here are for the pool that needs most: {trace.name}.",
             str(trace.whole),
         ]
     if len(stretch.rows) < len(trace):

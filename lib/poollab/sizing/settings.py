@@ -42,6 +42,7 @@ pool = psycopg_pool.ConnectionPool(
 )
 """,
     "SQLAlchemy": """
+# For create_async_engine, use the settings for SQLAlchemy-async.
 import sqlalchemy
 
 # It opens connections on demand, so the first burst also waits for that.
@@ -53,6 +54,23 @@ engine = sqlalchemy.create_engine(
     pool_pre_ping=True,
 -    connect_args={"keepalives_idle": 60},
 +    connect_args={"keepalives_idle": 60, "prepare_threshold": None},
+)
+""",
+    "SQLAlchemy-async": """
+from sqlalchemy.ext.asyncio import create_async_engine
+
+# It opens connections on demand, so the first burst also waits for that.
+engine = create_async_engine(
+    $url,  # for asyncpg: postgresql+asyncpg://...
+    pool_size=$size,
+    max_overflow=$overflow,
+    pool_timeout=$timeout,
+    pool_pre_ping=True,
++    connect_args={
++        "statement_cache_size": 0,
++        "prepared_statement_cache_size": 0,
++        "prepared_statement_name_func": lambda: "",  # unnamed statements
++    },
 )
 """,
     "asyncpg": """

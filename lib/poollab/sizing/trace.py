@@ -141,6 +141,13 @@ class Trace:
     def whole(self) -> Stretch:
         return Stretch(range(len(self)), 0, self.seconds, self.hold_mean, self.load)
 
+    def without_long_holds(self) -> "Trace":
+        return Trace(one for one in self if one[1] < self._long) if self.long_holds else self
+
+    def merged(self) -> "Trace":
+        """All the pools' requests, as a proxy in front of them would get them."""
+        return Trace((pool.began + at, hold) for pool in self.pools for at, hold in pool)
+
     def stretches(self) -> list[Stretch]:
         """Overlapping parts of a minute, or longer if a minute has too few requests for a p99."""
         starts, count = self.starts, len(self)

@@ -46,13 +46,33 @@ def with_sqlalchemy():
     return checkout
 
 
-def with_asyncpg():
-    names, loop = paste(), asyncio.new_event_loop()
+def runner():
+    loop = asyncio.new_event_loop()
     ThreadPoolExecutor().submit(loop.run_forever)
+    return lambda coroutine: asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
-    def run(coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
+def with_sqlalchemy_async():
+    url = URL.replace("postgresql:", "postgresql+asyncpg:", 1).replace("sslmode=", "ssl=")
+    engine, run = paste(url)["engine"], runner()
+
+    def checkout(stack):
+        connection = run(engine.connect().start())
+        stack.callback(lambda: run(connection.close()))
+
+        async def query(sql, number):
+            async with connection.begin():
+                return (
+                    await connection.exec_driver_sql(sql.replace("?", "$1"), (number,))
+                ).scalar()
+
+        return lambda sql, number: run(query(sql, number))
+
+    return checkout
+
+
+def with_asyncpg():
+    names, run = paste(), runner()
     pool = run(names["open_pool"]())
 
     def checkout(stack):
@@ -103,7 +123,8 @@ def repeat(query, sql, index):
 
 
 def main():
-    checkout, stack, held = globals()[f"with_{sys.argv[1].lower()}"](), ExitStack(), []
+    product = sys.argv[1].lower().replace("-", "_")
+    checkout, stack, held = globals()[f"with_{product}"](), ExitStack(), []
     print("ok", flush=True)
     for line in sys.stdin:
         command = line.strip()
