@@ -43,9 +43,9 @@ KINDS = {
 }
 
 
-def write(path, header, row, count):
+def write(path, header, row, count, seed=0):
     """Streamed, since a child's peak memory starts from this process's."""
-    draw, start = random.Random(0).expovariate, 1_790_586_000.0
+    draw, start = random.Random(seed).expovariate, 1_790_586_000.0
     with path.open("w") as file:
         print(header, file=file)
         for number in range(count):
@@ -76,6 +76,14 @@ def main():
                 times.append(seconds)
                 print(f"{kind}, {count:,} rows: {seconds:.2f} s, {megabytes:.0f} MB")
             print(f"  ten times the rows took {times[1] / times[0]:.1f} times as long")
+        recording = Path(folder, "recording")
+        recording.mkdir()
+        for pid in range(8):
+            header = f"# pool_recorder format=1 host=web pid={pid}\nstart,hold_ms"
+            write(recording / f"{pid}.csv", header, epoch, 125_000, seed=pid)
+        printed, seconds, megabytes = measure(recording)
+        assert json.loads(printed)["requests"] == 1_000_000
+        print(f"A folder of 8 processes, 1,000,000 rows: {seconds:.2f} s, {megabytes:.0f} MB")
         with path.open("w") as file:
             file.writelines("1790586000.125000,12.500\n" * 1000 for _ in range(MOST_LINES // 999))
         printed, seconds, _ = measure(path)
