@@ -59,11 +59,6 @@ class _Header(NamedTuple):
     has_ends: bool  # in the second column, and not hold times
 
 
-class _Table(NamedTuple):
-    start: Column  # of the requests that were served, and then of those that failed
-    second: Column
-
-
 def read(name: str, text: str, layout: Layout, remarks: Remarks) -> Rows:
     head = text[:100_000]
     other_kind = metrics.recognise(name, head)
@@ -82,7 +77,7 @@ def read(name: str, text: str, layout: Layout, remarks: Remarks) -> Rows:
         return Rows([])
 
     if header.has_ends:
-        times, holds = _from_ends(_Table(start, second), header, layout, remarks)
+        times, holds = _from_ends(start, second, header, layout, remarks)
     else:
         if not (unit := layout.hold_unit) and (unit := _unit_in(layout.hold_column)) != "ms":
             raise TraceError(
@@ -162,7 +157,8 @@ def _without_repeats(name: str, text: str, top: list[str], notes: list[str]) -> 
     return text
 
 
-def _columns(name: str, text: str, header: _Header, lines_before: int = 0) -> _Table:
+def _columns(name: str, text: str, header: _Header, lines_before: int = 0) -> tuple[Column, Column]:
+    """The starts, with those of failed requests last, and the hold times or the ends."""
     start_at, second_at = header.start_at, header.second_at
     start, second, failed = (
         Column(name, header.cells[at].strip(), [], array("L"))
@@ -198,14 +194,13 @@ def _columns(name: str, text: str, header: _Header, lines_before: int = 0) -> _T
         )
     start.texts += failed.texts
     start.lines = second.lines + failed.lines
-    return _Table(start, second)
+    return start, second
 
 
 def _from_ends(
-    table: _Table, header: _Header, layout: Layout, remarks: Remarks
+    start: Column, end: Column, header: _Header, layout: Layout, remarks: Remarks
 ) -> tuple[Sequence[float], Sequence[float]]:
     """The starts and the holds. Both columns are read as one, so that they get one format."""
-    start, end = table
     if _unit_in(end.name) not in (None, _unit_in(start.name)):
         raise TraceError(f"{start.file}: {start.name} and {end.name} must have the same unit.")
     both = Column(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
-from poollab.queueing import erlang_c, replay_in_order
+from poollab.queueing import erlang_c, mean_wait, replay_in_order
 from poollab.sizing.trace import ENOUGH_TO_JUDGE, Stretch, Trace
 from poollab.timing import ms, percentile
 
@@ -70,10 +70,9 @@ class Modelled:
         """None if the queue would grow without end."""
         if size <= self.load:
             return None
-        chance = erlang_c(size, self.load)
-        mean = chance * self.trace.hold_mean / (size - self.load)
+        mean = mean_wait(size, self.trace.rate, self.trace.hold_mean)
         times = (mean, self._exceeded_by(0.01, size), self.longest_wait(size))
-        return Waits(size, round(100 * chance, 4), *map(ms, times))
+        return Waits(size, round(100 * erlang_c(size, self.load), 4), *map(ms, times))
 
     def longest_wait(self, size: int) -> float:
         return self._exceeded_by(1 / len(self.trace), size)

@@ -28,9 +28,9 @@ def flaws(trace: Trace, threads: int | None = None) -> list[str]:
             "like one burst. Record the starts to a millisecond or better, and keep the file "
             "away from a spreadsheet that rounds them."
         )
-    elif threads and threads == max(_under_way(trace)):
-        pass  # requests waited for a thread, and no pool needs more connections than that
-    elif _starts_follow_finishes(trace) or _arrivals_ease_off(trace):
+    elif (_starts_follow_finishes(trace) or _arrivals_ease_off(trace)) and (
+        threads != max(_under_way(trace))  # no pool needs more than a connection for each thread
+    ):
         found.append(
             "New requests come only as earlier ones finish. If this is a closed loop, record real "
             "traffic or a load test at a fixed rate. If start is when a request got its "

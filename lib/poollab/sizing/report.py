@@ -127,7 +127,7 @@ def _traffic(advice: Advice) -> list[str]:
         if EPOCH_SECONDS[0] <= trace.began < EPOCH_SECONDS[1]:
             when += f" (from {datetime.fromtimestamp(trace.began + stretch.begins, UTC):%F %T} UTC)"
         found.append(
-            f"The size and the waits are for the busiest stretch, {when}. It has {stretch}"
+            f"The size and the waits are for the busiest stretch, {when}. It has {stretch}."
         )
     return found
 

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from operator import add
 from typing import NamedTuple
 
@@ -142,7 +143,7 @@ class Trace:
         return Stretch(range(len(self)), 0, self.seconds, self.hold_mean, self.load)
 
     def without_long_holds(self) -> "Trace":
-        return Trace(one for one in self if one[1] < self._long) if self.long_holds else self
+        return Trace(one for one in self if one[1] < self._long)
 
     def merged(self) -> "Trace":
         """All the pools' requests, as a proxy in front of them would get them."""
@@ -172,8 +173,22 @@ class Trace:
 
     def _held_long(self, begins: float, ends: float) -> float:
         """The mean number of connections that the long holds keep between two times."""
-        inside = (min(at + hold, ends) - max(at, begins) for at, hold in self.long_holds)
-        return sum(seconds for seconds in inside if seconds > 0) / (ends - begins)
+        return (self._long_until(ends) - self._long_until(begins)) / (ends - begins)
+
+    def _long_until(self, moment: float) -> float:
+        """The seconds that they have held by then: those since each start, less each end's."""
+        since = []
+        for times, sums in self._long_edges:
+            passed = bisect_left(times, moment)
+            since.append(passed * moment - sums[passed])
+        return since[0] - since[1]
+
+    @cached_property
+    def _long_edges(self) -> list[tuple[list[float], list[float]]]:
+        """Their starts and their ends, with running sums, so that no stretch visits them all."""
+        starts = [at for at, _ in self.long_holds]
+        ends = sorted(at + hold for at, hold in self.long_holds)
+        return [(times, list(accumulate(times, initial=0.0))) for times in (starts, ends)]
 
     def __repr__(self) -> str:
         busiest = f"The busiest of {len(self.pools)} pools: " if self.others else ""
