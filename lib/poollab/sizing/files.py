@@ -83,13 +83,14 @@ def _recorded(name: str, text: str, remarks: Remarks) -> Iterator[_Pool]:
 
 
 def _together(pools: list[_Pool], remarks: Remarks) -> Trace:
-    found: dict[tuple[str, float], tuple[str, Trace]] = {}
+    found: dict[tuple[object, ...], tuple[str, Trace]] = {}
     for name, host, parts in pools:
         served = list(chain.from_iterable(part.served for part in parts))
         failed = [at for part in parts for at in part.failed]
         if served:
             trace = Trace(served, remarks, failed=failed)
-            trace.name, key = name, (name, trace.began)
+            # Only the recorder names a process. Other files may share a name, and all start at 0.
+            trace.name, key = name, (name, trace.began, host or trace.hold_mean)
             if key in found:
                 remarks.notes.append(f"There are two copies of {name}. The longer one was used.")
             if key not in found or len(trace) > len(found[key][1]):
