@@ -15,6 +15,10 @@ ALIASES = {"chromium": ["chromium-browser", "google-chrome"]}
 STOPPED = r"(?:Skipped|Failed): (this test|\S+) needs ([\w, -]+)"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-mutants", action="store_true", help="try every mutant of each solution")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "runs_notebook: runs the notebook in its `path` parameter")
     config.addinivalue_line("markers", "xdist_group: tests that must share a process")

@@ -1,26 +1,46 @@
-"""Each printed solution passes its check. The scaffold and the likely wrong answers do not.
+"""Each printed solution passes its check. The scaffold, wrong answers and mutants do not.
 
-`answers/NAME.toml` lists further answers to NAME.ipynb's exercises, as `[[wrong]]` and `[[right]]`
-tables. Each has the `exercise`'s number and its `code`; a wrong one also what the check `says`.
+`answers/NAME.toml` adds to NAME.ipynb's exercises. Each table has the `exercise`'s number.
+`[[right]]` and `[[wrong]]` have `code`, and a wrong one also what the check `says`.
+`[[equivalent]]` has the names of `mutants` that are right answers too, and `why` they are.
 """
 
 import ast
+import random
 import re
 import tomllib
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+from mutants import mutants
 from nbformat import v4
 
 from poollab import notebooks
 from poollab.practice.verdicts import OPENINGS
 
 ANSWERS = Path(__file__).with_name("answers")
+QUICK_MUTANTS = 3  # for each exercise, without --all-mutants
+# A name that one answer defines must not be there to help the next.
+REMEMBER = "_names = globals().copy()"
+FORGET = (
+    "for _name in [_n for _n in globals() if _n not in _names and _n[0] != '_']:\n"
+    "    del globals()[_name]\n"
+    "globals().update({_n: _v for _n, _v in _names.items() if _n[0] != '_'})"
+)
+
+
+class Trial(NamedTuple):
+    name: str
+    code: str
+    passes: bool
+    says: str | None = None
 
 
 def verdict(cell):
     texts = [output.get("data", {}).get("text/plain", "") for output in cell.outputs]
-    (text,) = (text for text in texts if text.startswith(tuple(OPENINGS.values())))
+    errors = [f"{output.ename}: {output.evalue}" for output in cell.outputs if "ename" in output]
+    (text,) = errors or [text for text in texts if text.startswith(tuple(OPENINGS.values()))]
     return text
 
 
@@ -36,34 +56,64 @@ def printed_solution(cell):
     return re.search(r"```python\n(.*?)```", solution, re.DOTALL)[1]
 
 
+def trials_of(number, solution, answers, all_mutants):
+    wrong, right, equivalent = (
+        [answer for answer in answers.get(kind, []) if answer["exercise"] == number]
+        for kind in ("wrong", "right", "equivalent")
+    )
+    assert len(wrong) >= 2, f"exercise {number} needs some likely wrong answers"
+    assert all(group["why"] for group in equivalent)
+    also_right = {name for group in equivalent for name in group["mutants"]}
+    changed = mutants(solution)
+    assert not also_right - set(changed), f"exercise {number} has no such mutant"
+    count = len(changed) if all_mutants else min(QUICK_MUTANTS, len(changed))
+    chosen = random.Random(number).sample(list(changed), count)
+    return [
+        *(Trial(answer["code"], answer["code"], False, answer["says"]) for answer in wrong),
+        *(Trial(answer["code"], answer["code"], True) for answer in right),
+        *(Trial(name, changed[name], name in also_right) for name in changed if name in chosen),
+        Trial("the printed solution", solution, True),
+    ]
+
+
+def is_fair(trial, said):
+    if trial.says:
+        return said.startswith(OPENINGS["wrong"]) and trial.says in said
+    return said.startswith(OPENINGS["right"]) == trial.passes
+
+
 @pytest.mark.runs_notebook
 @pytest.mark.parametrize(
     "path",
     [path for path in notebooks.all_notebooks() if path.stem != "welcome"],
     ids=lambda path: path.stem,
 )
-def test_checks_tell_right_from_wrong(path, tmp_path):
+def test_checks_tell_right_from_wrong(path, tmp_path, pytestconfig):
     notebook = notebooks.read(path)
     answers = tomllib.loads((ANSWERS / f"{path.stem}.toml").read_text(encoding="utf-8"))
     original, notebook.cells, trials, number = notebook.cells, [], [], 0
     for at, cell in enumerate(original):
-        notebook.cells.append(cell)
         if "exercise" not in cell.metadata.get("tags", []):
+            notebook.cells.append(cell)
             continue
         number += 1
         assert not verdict(cell).startswith(OPENINGS["right"]), f"scaffold {number} passes"
-        wrong = [answer for answer in answers["wrong"] if answer["exercise"] == number]
-        right = [answer for answer in answers.get("right", []) if answer["exercise"] == number]
-        assert len(wrong) >= 2, f"exercise {number} needs some likely wrong answers"
+        notebook.cells += [cell, v4.new_code_cell(REMEMBER)]
         scaffold, check = split_off_check(cell.source)
-        for answer in [*wrong, *right, {"code": printed_solution(original[at + 1])}]:
-            trial = v4.new_code_cell("\n".join([scaffold, answer["code"], check]))
-            notebook.cells.append(trial)
-            trials.append((trial, answer["says"] if answer in wrong else None))
+        solution = printed_solution(original[at + 1])
+        for trial in trials_of(number, solution, answers, pytestconfig.option.all_mutants):
+            source = "\n".join([scaffold, trial.code, check])
+            run = v4.new_code_cell(source, metadata={"tags": ["raises-exception"]})
+            notebook.cells += [run, v4.new_code_cell(FORGET)]
+            trials.append((number, trial, run))
 
     notebooks.run(notebook, tmp_path)
 
-    for trial, says in trials:
-        said = verdict(trial)
-        assert said.startswith(OPENINGS["wrong" if says else "right"]), f"{trial.source}\n{said}"
-        assert says is None or says in said, f"{trial.source}\n{said}"
+    unfair = []
+    for number, trial, run in trials:
+        report = f"Exercise {number}: {trial.name}\n    {verdict(run)}"
+        print(report)  # with -s, an author reads every message
+        if not is_fair(trial, verdict(run)):
+            unfair.append(report + (f"\n    It should say: {trial.says}" if trial.says else ""))
+    if unfair:
+        pytest.fail("\n\n".join(unfair), pytrace=False)

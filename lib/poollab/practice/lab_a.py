@@ -13,7 +13,8 @@ from starlette.applications import Starlette
 from poollab import library
 from poollab.asgi import client, serve
 from poollab.pool import Lease, Pool, PoolFull, PoolTimeout
-from poollab.practice.verdicts import Wrong, exercise, number, real_exercise
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.timing import about, figure
 
 

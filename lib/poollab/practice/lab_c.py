@@ -8,7 +8,8 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from poollab.practice.verdicts import Wrong, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise
 from poollab.servers import PgBouncer, PostgreSQL
 
 Connection = psycopg.Connection[Any]

@@ -6,7 +6,8 @@ from contextlib import AbstractAsyncContextManager, suppress
 import psycopg
 
 from poollab.pool import Lease, Pool
-from poollab.practice.verdicts import Wrong, exercise, number, real_exercise
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL, Replica
 from poollab.servers.driver import Connection, PostgresDriver
 

@@ -10,7 +10,8 @@ import sqlalchemy
 from psycopg_pool import AsyncConnectionPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from poollab.practice.verdicts import Wrong, exercise, number, real_exercise
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection
 

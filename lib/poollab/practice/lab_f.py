@@ -14,7 +14,8 @@ from starlette.routing import Route
 from poollab.asgi import client, serve
 from poollab.clock import now
 from poollab.limits import DEADLINE_HEADER, Deadline
-from poollab.practice.verdicts import Wrong, exercise, number, real_exercise
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.timing import about, ms
 

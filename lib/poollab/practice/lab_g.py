@@ -12,7 +12,8 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 
 from poollab.asgi import LOOPBACK
-from poollab.practice.verdicts import Wrong, exercise, number, real_exercise
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import Service
 
 VISITORS = 100

@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 import grpc
 
 from poollab import http3
-from poollab.practice.verdicts import Wrong, exercise, number, real_exercise
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import Relay, Service
 
 Send = Callable[[http3.Client, str, str], Awaitable[object]]

@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack, suppress
 import psycopg
 
 from poollab.pool import Pool
-from poollab.practice.verdicts import Wrong, exercise, number, real_exercise
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection, PostgresDriver
 

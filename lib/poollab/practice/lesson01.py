@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from poollab import library
-from poollab.practice.verdicts import Wrong, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, exercise
 from poollab.timing import figure
 
 Timer = Callable[[], float]

@@ -9,7 +9,8 @@ from poollab.clock import now
 from poollab.load import Request, Run, burst, drive, poisson
 from poollab.model import Server
 from poollab.pool import Pool
-from poollab.practice.verdicts import Wrong, briefly, exercise, whole_size
+from poollab.practice._values import whole_size
+from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.queueing import replay
 from poollab.show import timeline
 from poollab.timing import figure, ms, percentile

@@ -6,7 +6,8 @@ from typing import Any
 from poollab.load import Request, Run, burst, drive, poisson
 from poollab.model import Server
 from poollab.pool import Pool
-from poollab.practice.verdicts import Wrong, briefly, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import timeline
 from poollab.timing import figure, ms
 

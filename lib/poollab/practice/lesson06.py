@@ -8,7 +8,8 @@ from typing import Any
 from poollab.load import burst, drive, poisson
 from poollab.model import Server
 from poollab.pool import Pool
-from poollab.practice.verdicts import Wrong, briefly, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import Dots, Level, plot
 from poollab.timing import figure, ms
 

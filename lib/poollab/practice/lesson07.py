@@ -7,7 +7,8 @@ from typing import Any
 from poollab.database_model import Database, throughput
 from poollab.load import Request, Run, drive, poisson
 from poollab.pool import Pool
-from poollab.practice.verdicts import Wrong, briefly, exercise, number, whole_size
+from poollab.practice._values import number, whole_size
+from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import figure, ms, percentile
 
 WORK = 0.005

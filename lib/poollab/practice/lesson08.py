@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from poollab.practice.verdicts import Wrong, exercise, whole_size
+from poollab.practice._values import whole_size
+from poollab.practice.verdicts import Wrong, exercise
 from poollab.timing import ms
 
 

@@ -9,7 +9,8 @@ from poollab.clock import now
 from poollab.limits import DEADLINE_HEADER, Deadline
 from poollab.model import Server
 from poollab.pool import Pool
-from poollab.practice.verdicts import Wrong, briefly, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import ms
 
 

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from poollab.practice.verdicts import Wrong, briefly, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, briefly, exercise
 
 PORTS, TIME_WAIT = 28_232, 60
 

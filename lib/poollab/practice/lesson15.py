@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from poollab.practice.verdicts import Wrong, briefly, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.shutdown_model import Report, stop
 
 CAUSES = {

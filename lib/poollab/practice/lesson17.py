@@ -7,7 +7,8 @@ from typing import Any
 from poollab.load import Request, burst, poisson
 from poollab.model import Server
 from poollab.pool import Pool
-from poollab.practice.verdicts import Wrong, briefly, exercise, number
+from poollab.practice._values import number
+from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.sizing import Trace, advise, chart, example, read_trace
 from poollab.timing import figure, ms
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from poollab.practice.verdicts import Wrong, exercise, whole_size
+from poollab.practice._values import whole_size
+from poollab.practice.verdicts import Wrong, exercise
 
 Mark = Callable[[Any, Any], int]
 

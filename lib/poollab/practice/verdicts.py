@@ -2,25 +2,27 @@
 
 import asyncio
 import functools
-import math
+import io
+import linecache
+import time
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from html import escape
-from numbers import Real
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
 
 from poollab.clock import Deadlock, Endless, simulate
+from poollab.practice._runaway import Runaway, is_students, time_limit
 from poollab.show.chart import Chart, publish
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 OPENINGS = {"right": "✓ Correct.", "wrong": "✗ Not yet.", "untried": "○ Not started."}
-REAL_SECONDS = 20  # for a check that runs on the real clock
-
-# Everything that a student's code may end with, but for the Interrupt button.
-_FAILURES = (Exception, SystemExit, asyncio.CancelledError)
+CALL_SECONDS = 3  # for one call of a student's function, or its work between two awaits
+REAL_SECONDS = 10  # for the whole of a check that runs on the real clock
+PRINTED_LINES = 30
 
 
 class Wrong(Exception):
@@ -59,9 +61,11 @@ def exercise(check: Callable[P, str]) -> Callable[P, Verdict]:
     @functools.wraps(check)
     def checked(*answers: P.args, **options: P.kwargs) -> Verdict:
         try:
-            _require_an_attempt(answers)
-            return Verdict("right", check(*answers, **options))
-        except _FAILURES as error:
+            with _attempt([*answers, *options.values()]):
+                return Verdict("right", check(*answers, **options))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             return explain(error)
 
     return checked
@@ -72,63 +76,81 @@ def real_exercise(check: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[V
 
     @functools.wraps(check)
     async def checked(*answers: P.args, **options: P.kwargs) -> Verdict:
-        limit = asyncio.timeout(REAL_SECONDS)
+        limit, earlier = asyncio.timeout(REAL_SECONDS), asyncio.all_tasks()
         try:
-            _require_an_attempt(answers)
-            async with limit:
-                return Verdict("right", await check(*answers, **options))
-        except (Exception, SystemExit) as error:
-            if limit.expired():
-                return Verdict("wrong", f"Your code was still waiting after {REAL_SECONDS} s.")
+            with _attempt([*answers, *options.values()]):
+                async with limit:
+                    return Verdict("right", await check(*answers, **options))
+        except BaseException as error:
+            this = asyncio.current_task()
+            if isinstance(error, KeyboardInterrupt) or (this and this.cancelling()):
+                raise  # the Interrupt button
+            if limit.expired() and not isinstance(error, Runaway):
+                waiting = f"Your code was still waiting{_where(error.__cause__ or error)}"
+                return Verdict("wrong", f"{waiting} after {REAL_SECONDS} s.")
             return explain(error)
+        finally:
+            for task in asyncio.all_tasks() - earlier:
+                code = getattr(task.get_coro(), "cr_code", None)
+                if code and is_students(code.co_filename):
+                    task.cancel()
 
     return checked
 
 
-def briefly(coroutine: Coroutine[Any, Any, T]) -> T:
-    """`simulate`, on a budget that stops an endless answer within a second or so."""
-    return simulate(coroutine, max_steps=300_000)
-
-
-def number(value: object, what: str) -> float:
-    """The student's value, if it is a number at all."""
-    if value is None:
-        raise Wrong(f"{what} gave None, not a number. If it is a function, is a `return` missing?")
-    if isinstance(value, bool) or not isinstance(value, Real) or math.isnan(value):
-        raise Wrong(f"{what} should be a number, but it is {value!r}.")
-    return float(value)
-
-
-def whole_size(answer: object, call: str) -> int:
-    size = number(answer, call)
-    if size < 1 or not size.is_integer():
-        raise Wrong(f"{call} gave {size:g}, but a size is a whole number of connections, from 1.")
-    return int(size)
-
-
-def _require_an_attempt(answers: tuple[object, ...]) -> None:
+@contextmanager
+def _attempt(answers: list[object]) -> Iterator[None]:
     if any(answer is ... for answer in answers):
         raise NotImplementedError
+    # A print in a loop, or in a function that is tried on 300 cases, would flood the notebook.
+    printed = io.StringIO()
+    try:
+        with redirect_stdout(printed), time_limit(CALL_SECONDS):
+            yield
+    finally:
+        lines = printed.getvalue().splitlines(keepends=True)
+        if len(lines) > PRINTED_LINES:
+            print(f"Your code printed many lines. These are the last {PRINTED_LINES}.")
+        print("".join(lines[-PRINTED_LINES:])[-10_000:], end="")
+
+
+def briefly(coroutine: Coroutine[Any, Any, T], max_steps: int = 100_000) -> T:
+    """`simulate`, on a budget that stops an endless answer within a second or so."""
+    real_sleep, time.sleep = time.sleep, _refuse_to_sleep
+    try:
+        return simulate(coroutine, max_steps=max_steps)
+    finally:
+        time.sleep = real_sleep
+
+
+def _refuse_to_sleep(_: object, /) -> NoReturn:
+    raise Wrong("`time.sleep` stops every task, not only this one. Use `await asyncio.sleep`.")
 
 
 def explain(error: BaseException) -> Verdict:
+    notes = "".join(f"\n{note}" for note in getattr(error, "__notes__", [])[:1])
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     match error:
         case NotImplementedError():
             return Verdict("untried", "Write your answer in this cell, then run it again.")
         case Wrong():
-            return Verdict("wrong", str(error), error.chart)
-        case Deadlock() | Endless():
-            return Verdict("wrong", f"Your code never finishes. {error}")
+            return Verdict("wrong", f"{error}{notes}", error.chart)
+        case Endless():  # its first line is advice for the caller of simulate
+            waits = str(error).partition("\n")[2]
+            advice = "Look for a loop that awaits for ever."
+            return Verdict("wrong", f"Your code never finishes. {advice}\n{waits}{notes}")
+        case Deadlock() | Runaway():
+            return Verdict("wrong", f"Your code never finishes. {error}{notes}")
+    raised = f"Your code raised {type(error).__name__}{_where(error)}: {error}"
+    return Verdict("wrong", raised + notes)
+
+
+def _where(error: BaseException) -> str:
+    """The last of the student's own lines that the error passed through."""
     lines = [
-        frame.line
-        for frame, (live, _) in zip(
-            traceback.extract_tb(error.__traceback__),
-            traceback.walk_tb(error.__traceback__),
-            strict=True,
-        )
-        if live.f_globals.get("__name__") == "__main__" and frame.line
+        linecache.getline(frame.f_code.co_filename, line).strip()
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if is_students(frame.f_code.co_filename)
     ]
-    where = f" at `{lines[-1]}`" if lines else ""
-    return Verdict("wrong", f"Your code raised {type(error).__name__}{where}: {error}")
+    return next((f" at `{line}`" for line in reversed(lines) if line), "")

@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import time
 
 import pytest
 
@@ -41,12 +42,17 @@ async def cancels_itself():
     raise asyncio.CancelledError
 
 
+async def blocks():
+    time.sleep(60)
+
+
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
         (deadlocks, "deadlocks() waits at `await asyncio.Event().wait()`"),
         (never_ends, "awaits for ever"),
-        (raises, "KeyError: 'shelf'"),
+        (raises, """KeyError at `raise KeyError("shelf")`: 'shelf'"""),
+        (blocks, "Use `await asyncio.sleep`"),
         (exits, "SystemExit"),
         (cancels_itself, "CancelledError"),
         (..., "Not started"),
@@ -68,4 +74,28 @@ def test_interrupt_is_not_taken_for_a_wrong_answer():
 
 
 def test_a_check_on_the_real_clock_gives_up():
-    assert "still waiting" in repr(simulate(real_check(never_ends)))
+    assert "still waiting at `await asyncio.sleep(1)`" in repr(simulate(real_check(never_ends)))
+
+
+def test_a_check_on_the_real_clock_leaves_none_of_the_students_tasks_running():
+    tasks = []
+
+    async def starts_one():
+        tasks.append(asyncio.create_task(never_ends()))
+
+    async def main():
+        assert await real_check(starts_one)
+        assert not await real_check(cancels_itself)
+        await asyncio.sleep(0)
+        return tasks[0].cancelled()
+
+    assert simulate(main())
+
+
+def test_many_printed_lines_are_cut_to_the_last(capsys):
+    async def talks():
+        for line in range(1000):
+            print(line)
+
+    assert check(talks)
+    assert capsys.readouterr().out.splitlines()[1:] == [str(line) for line in range(970, 1000)]

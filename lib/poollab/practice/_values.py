@@ -1,0 +1,77 @@
+"""Read a student's value for what it means, whichever type it comes in."""
+
+import inspect
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping, ValuesView
+from decimal import Decimal
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+from poollab.practice.verdicts import Wrong
+
+_MOST_ITEMS = 100_000  # an iterator may have no end
+
+
+def plain(value: Any) -> Any:
+    """Built-in numbers and lists for NumPy's, and for Decimal, Fraction, tuples and generators."""
+    if inspect.iscoroutine(value):
+        value.close()  # or Python warns that it was never awaited
+        raise Wrong(
+            f"The check got a coroutine, {value.__name__}(), and not its result. "
+            "Is an `await` missing? Or is this an `async def` that should be a plain `def`?"
+        )
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Decimal | Real) and not isinstance(value, int):
+        return float(value)
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | deque | Iterator | ValuesView):
+        return [plain(item) for item in islice(value, _MOST_ITEMS)]
+    return value
+
+
+def same(got: Any, expected: Any, tolerance: float = 1e-9) -> bool:
+    """Whether two plain values are equal, apart from rounding. True is not the number 1."""
+    if isinstance(expected, list):
+        fits = isinstance(got, list) and len(got) == len(expected)
+        return fits and all(same(*pair, tolerance) for pair in zip(got, expected, strict=True))
+    if isinstance(expected, dict):
+        fits = isinstance(got, dict) and got.keys() == expected.keys()
+        return fits and all(same(got[key], expected[key], tolerance) for key in expected)
+    if _is_number(expected):
+        return _is_number(got) and math.isclose(got, expected, rel_tol=tolerance, abs_tol=1e-12)
+    return bool(got == expected)
+
+
+def number(value: object, what: str) -> float:
+    """The student's value, if it is one number. An array that holds one number counts."""
+    found = plain(value)
+    if hasattr(value, "tolist") and isinstance(found, list) and len(found) == 1:
+        (found,) = found
+    if found is None:
+        raise Wrong(f"{what} gave None, not a number. If it is a function, is a `return` missing?")
+    if not _is_number(found) or math.isnan(found):
+        raise Wrong(f"{what} should be a number, but it is {shown(value)}.")
+    return float(found)
+
+
+def whole_size(answer: object, call: str) -> int:
+    size = number(answer, call)
+    if size < 1 or not size.is_integer():
+        raise Wrong(f"{call} gave {size:g}, but a size is a whole number of connections, from 1.")
+    return int(size)
+
+
+def shown(value: object) -> str:
+    """A value as a message shows it: a function by its name, and nothing very long."""
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    text = value.__name__ if inspect.isroutine(value) or inspect.isclass(value) else repr(value)
+    return text if len(text) <= 300 else f"{text[:300]}…"
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
