@@ -1,95 +1,109 @@
 """Checks for lesson 16, on the four failures."""
 
 import asyncio
-import functools
+import random
+import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import replace
+from itertools import product
 from typing import Any
 
-from poollab.oncall import faults
 from poollab.oncall.database import NotFound, Session, WatchedDatabase
-from poollab.oncall.replay import replay, traffic
-from poollab.oncall.shift import variant
-from poollab.pool import Pool
+from poollab.pool import Pool, PoolTimeout
+from poollab.practice._cases import trying
+from poollab.practice._values import plain, shown
 from poollab.practice.verdicts import Wrong, briefly, exercise
 
-DIAGNOSES = {
-    "exhaustion": (faults.lost_index, "The sessions are active and the cores are flat out."),
-    "storm": (faults.storm, "Logins are being refused, though no pool has a queue."),
-    "idle in transaction": (
-        faults.open_transaction,
-        "Sessions sit in open transactions. Any active ones are only waiting for their locks.",
-    ),
-    "leak": (faults.leak, "The pool calls its connections busy, and the database calls them idle."),
+Handler = Callable[[Pool[Any], Any], Awaitable[object]]
+
+DEADLINE = 100  # at which the caller cancels a request
+NEVER = 3600
+SIGNS = {
     "healthy": (
-        faults.open_transaction,
-        "Nobody is waiting, and no login is refused. A short transaction is no fault.",
+        "There are idle connections, almost no queue and no refused logins. "
+        "A short transaction is no fault."
     ),
+    "storm": "Logins are being refused, though no pool has a queue.",
+    "idle in transaction": (
+        "Sessions are idle in open transactions. Any active ones are only waiting for their locks."
+    ),
+    "exhaustion": "The pool is full, the sessions are active and the CPU is busy.",
+    "leak": "The pool calls its connections busy, and the database calls them idle.",
 }
 
 
 @exercise
-def check_show_book(show_book: Callable[[Pool[Session], Any], Awaitable[object]]) -> str:
-    async def trial(error: Exception | None, when: str) -> None:
-        async def find(session: Session) -> str:
-            await session.execute("SELECT … FROM book", 0.005)
-            if pool.stats.busy != 1:
-                raise Wrong("The connection was given back before `find` had finished with it.")
-            if error:
-                raise error
-            return "Middlemarch"
+def check_show_book(show_book: Handler) -> str:
+    async def trial(seconds: float, ending: object) -> None:
+        pool, busy = Pool(WatchedDatabase(cores=1), 1), []
+        taken = await pool.acquire() if isinstance(ending, PoolTimeout) else None
 
-        pool = Pool(WatchedDatabase(cores=1), 1)
+        async def find(session: Session) -> object:
+            await session.execute("SELECT … FROM book", seconds)
+            busy.append(pool.stats.busy)
+            if isinstance(ending, Exception):
+                raise ending
+            return ending
+
+        errors = (type(ending),) if isinstance(ending, Exception) else ()
+        expected = f"the error {errors[0].__name__}" if errors else f"the result {shown(ending)}"
         try:
-            outcome = await show_book(pool, find)
-        except (NotFound, ZeroDivisionError) as raised:
-            outcome = raised
-        if pool.stats.busy:
-            raise Wrong(f"After {when}, the connection is still lent. Nobody will ever return it.")
-        if outcome != (error or "Middlemarch"):
-            raise Wrong(f"After {when}, the caller gets {outcome!r}. Pass on what `find` gave.")
+            async with asyncio.timeout(DEADLINE if seconds == NEVER else None):
+                got = f"the result {shown(plain(await show_book(pool, find)))}"
+        except errors:
+            got = expected
+        await asyncio.sleep(1)  # for a release in another task
+        if pool.stats.busy and not taken:
+            hint = " `except Exception` does not see a cancellation." if seconds == NEVER else ""
+            raise Wrong(f"The connection is still checked out after the request has ended.{hint}")
+        await asyncio.sleep(NEVER)  # for a `find` that was left running
+        if 0 in busy:
+            raise Wrong("The connection was given back before `find` had finished with it.")
+        if got != expected:
+            raise Wrong(f"With your code, the caller gets {got}. Expected: {expected}.")
+        if not errors and not pool.stats.idle:
+            raise Wrong("A good connection was closed. Release it, so that it can be used again.")
 
-    async def cancelled() -> None:
-        pool = Pool(WatchedDatabase(cores=1), 1)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(1):
-                await show_book(pool, lambda session: asyncio.sleep(60))
-        if pool.stats.busy:
-            raise Wrong(
-                "After a deadline cancels the request, the connection is still lent. "
-                "`except Exception` does not see a cancellation."
-            )
-
-    briefly(trial(None, "a book is found"))
-    briefly(trial(NotFound("no such book"), "a NotFound"))
-    briefly(trial(ZeroDivisionError("a bug"), "an error that nobody expected"))
-    briefly(cancelled())
+    stories = {
+        "`find` returns a book.": (0.005, "Middlemarch"),
+        "`find` raises NotFound.": (0.005, NotFound("no such book")),
+        "`find` raises an error that nobody expected.": (0.005, ZeroDivisionError("a bug")),
+        "`find` loses its connection.": (0.005, ConnectionResetError("reset by peer")),
+        "`find` returns an empty list after 60 s.": (60, []),
+        "the caller's timeout cancels the request during `find`.": (NEVER, TimeoutError()),
+        "the pool is full, so `acquire` raises PoolTimeout.": (0, PoolTimeout()),
+    }
+    for story, (seconds, ending) in stories.items():
+        with trying(story):
+            briefly(trial(seconds, ending))
     return "The connection goes back however the request ends, and the error is not hidden."
 
 
 class _Ledger:
-    """A Driver and its one connection, which notes the statements that were committed."""
+    """A Driver and its one connection, which notes each state of the fine that is committed."""
 
-    def __init__(self) -> None:
-        self.committed: list[str] = []
+    def __init__(self, down: bool) -> None:
+        self.pool, self.down, self.states = Pool(self, 2), down, ["unpaid"]
+        self.used_after_release = False
         self._uncommitted: list[str] | None = None
 
-    def says(self, word: str) -> bool:
-        return any(word in statement for statement in self.committed)
-
     async def execute(self, sql: str, work: float = 0.0, *, lock: str | None = None) -> None:
-        await asyncio.sleep(work)
-        match sql.strip(" ;").upper():
-            case "BEGIN":
-                self._uncommitted = []
-            case "COMMIT":
-                self.committed += self._uncommitted or []
-                self._uncommitted = None
-            case "ROLLBACK":
-                self._uncommitted = None
-            case _:
-                (self.committed if self._uncommitted is None else self._uncommitted).append(sql)
+        await asyncio.sleep(work or 0.001)
+        self.used_after_release |= not self.pool.stats.busy
+        if self.down:
+            raise ConnectionResetError("The database is down.")
+        for statement in sql.lower().split(";"):
+            match statement.split():
+                case ["begin" | "start", *_]:
+                    self._uncommitted = self._uncommitted or []
+                case ["commit" | "end", *_]:
+                    self.states += self._uncommitted or []
+                    self._uncommitted = None
+                case ["rollback", *_]:
+                    self._uncommitted = None
+                case ["update" | "insert", *_]:
+                    written = statement.partition("where")[0]
+                    states = re.findall(r"""['"](pending|paid|unpaid)['"]""", written)
+                    (self.states if self._uncommitted is None else self._uncommitted).extend(states)
 
     async def connect(self) -> "_Ledger":
         return self
@@ -100,59 +114,118 @@ class _Ledger:
     async def reset(self, connection: "_Ledger") -> None:
         self._uncommitted = None
 
-    async def close(self, connection: "_Ledger") -> None:
-        self._uncommitted = None
+    close = reset
 
 
 @exercise
-def check_pay_fine(pay_fine: Callable[[Pool[Any], Any], Awaitable[object]]) -> str:
-    async def trial(declined: bool) -> _Ledger:
-        ledger, charges = _Ledger(), 0
-        pool = Pool(ledger, 2)
+def check_pay_fine(pay_fine: Handler) -> str:
+    async def trial(seconds: float, error: Exception | None = None, down: bool = False) -> None:
+        ledger, mistakes, charges, succeeded = _Ledger(down), [], 0, False
 
         async def charge() -> None:
-            nonlocal charges
+            nonlocal charges, succeeded
             charges += 1
-            if pool.stats.busy:
-                raise Wrong("A connection is still lent during the charge, which may take 30 s.")
-            if not ledger.says("pending"):
-                raise Wrong(
-                    "The charge begins with no 'pending' committed. If the service died now, "
-                    "the money would be gone and nothing would show it."
-                )
-            await asyncio.sleep(30)
-            if declined:
-                raise PermissionError("The card was declined.")
+            state, before = ledger.states[-1], ledger.pool.stats
+            try:
+                await asyncio.sleep(seconds)
+            finally:
+                if before.busy or ledger.pool.stats.loans > before.loans:
+                    mistakes.append("A connection is checked out during the charge.")
+                if state != "pending":
+                    mistakes.append(
+                        f"The charge begins with {state!r} committed. Expected: 'pending'. If the "
+                        "service stopped now, the record would not show that a charge had begun."
+                    )
+            if error:
+                raise error
+            succeeded = True
 
-        with suppress(PermissionError):
-            await pay_fine(pool, charge)
-        if charges != 1:
-            raise Wrong(f"The card should be charged once, and it was charged {charges} times.")
-        if pool.stats.busy:
-            raise Wrong("A connection is still lent when the request is over.")
-        return ledger
+        try:
+            async with asyncio.timeout(DEADLINE if seconds == NEVER else None):
+                await pay_fine(ledger.pool, charge)
+        except Exception:
+            # The task does not say how to report a failure, or forbid a timeout on the charge.
+            if not mistakes and (succeeded or not (error or down or seconds > 1)):
+                raise
+        await asyncio.sleep(1)
+        if mistakes:
+            raise Wrong(mistakes[0])
+        if charges != 1 and not down:
+            raise Wrong(f"`charge()` was called and awaited {charges} times. Expected: once.")
+        if ledger.pool.stats.busy:
+            raise Wrong("A connection is still checked out after the request has ended.")
+        if ledger.used_after_release:
+            raise Wrong("You used a connection after it was released. Check one out again.")
+        if succeeded and (state := ledger.states[-1]) != "paid":
+            raise Wrong(
+                f"The card was charged, but the fine ends as {state!r}. Expected: 'paid'. "
+                "The pool rolls back a transaction that is left open."
+            )
+        if not succeeded and "paid" in ledger.states:
+            raise Wrong("The charge did not succeed, but the fine was marked 'paid'.")
 
-    if not briefly(trial(declined=False)).says("'paid'"):
-        raise Wrong("The card was charged, but 'paid' was never committed. The pool rolls back.")
-    if briefly(trial(declined=True)).says("'paid'"):
-        raise Wrong("The card was declined, and yet the fine is marked 'paid'.")
+    stories: dict[str, tuple[Any, ...]] = {
+        "the charge succeeds.": (0.2,),
+        "the charge succeeds after 30 s.": (30,),
+        "the card was declined.": (0.2, PermissionError("The card was declined.")),
+        "the payment service times out.": (0.2, TimeoutError("No answer.")),
+        "the payment service sends a bad reply.": (0.2, ValueError("Not JSON.")),
+        "the caller's timeout cancels the request during the charge.": (NEVER,),
+        "the database is down, so every statement fails.": (0.2, None, True),
+    }
+    for story, case in stories.items():
+        with trying(story):
+            briefly(trial(*case))
     return "However slow the payment, it holds no connection and no lock."
 
 
 @exercise
 def check_diagnose(diagnose: Callable[[dict[str, float]], object]) -> str:
-    for seed in range(3):
-        for truth, (_, sign) in DIAGNOSES.items():
-            reading = _reading(truth, seed)
+    chance = random.Random(0)
+    for size, truth, _ in product([6, 10, 12, 20, 40, 120], SIGNS, range(8)):
+        reading = _reading(size, truth, chance.uniform)
+        with trying(str(reading)):
             if (said := diagnose(dict(reading))) != truth:
-                raise Wrong(f"You said {said!r}, but this is {truth!r}. {sign} It read {reading}.")
+                hint = "Is a `return` missing?" if said is None else SIGNS[truth]
+                raise Wrong(f"diagnose gave {shown(said)}. Expected: {truth!r}. {hint}")
     return "You named all five, on services of other sizes than the ones in this lesson."
 
 
-@functools.cache
-def _reading(truth: str, seed: int) -> dict[str, float]:
-    incident = variant(DIAGNOSES[truth][0], f"{truth} {seed}").incident
-    if truth == "healthy":
-        incident = replace(incident, after=incident.before)
-    monitor = replay(incident, traffic(incident), incident.after.settings).monitor
-    return {name: round(monitor.mean(name, last=10), 1) for name in monitor.readings[1]}
+def _reading(size: int, truth: str, between: Callable[[float, float], float]) -> dict[str, float]:
+    """A reading like a Monitor's, from a service that has `size` connections in all."""
+
+    def almost_zero() -> float:
+        return max(0, between(-0.2, 0.4))
+
+    busy, waiting = size - almost_zero(), size * between(1, 6)
+    in_transaction, answered, refused = almost_zero(), between(0, 0.3), 0.0
+    match truth:
+        case "exhaustion":
+            active, cpu = busy - in_transaction, min(100, between(83, 110))
+        case "idle in transaction":
+            in_transaction = busy * between(0.35, 0.9)
+            active, cpu = busy - in_transaction, between(0, 8)
+        case "leak":
+            active, cpu = almost_zero(), between(0, 3)
+        case "storm":
+            active, cpu, in_transaction = size * between(0.02, 0.06), between(25, 45), 0
+            busy, waiting, answered, refused = active, 0, between(0.3, 0.5), between(15, 300)
+        case _:
+            busy, waiting, answered = size * between(0.1, 0.45), almost_zero(), between(0.99, 1.01)
+            in_transaction = busy * between(0, 0.3)
+            active, cpu = busy - in_transaction, between(10, 65)
+    sent = size * between(2, 20)
+    reading = {
+        "busy": busy,
+        "idle": size - busy,
+        "waiting": waiting,
+        "active": active,
+        "idle in transaction": in_transaction,
+        "idle sessions": abs(size - active - in_transaction),
+        "CPU": cpu,
+        "sent": sent,
+        "answered": sent * answered,
+        "logins": 1.1 * refused + almost_zero(),
+        "refused": refused,
+    }
+    return {name: round(float(value), 1) for name, value in reading.items()}
