@@ -1,131 +1,192 @@
-"""Checks for lesson 10, on timeouts and deadlines."""
+"""Checks for lesson 10, on timeouts and deadlines. Later lessons also use `ending`."""
 
 import asyncio
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from enum import Enum
+from itertools import product
+from typing import Any, NamedTuple
 
 from poollab.clock import now
 from poollab.limits import DEADLINE_HEADER, Deadline
 from poollab.model import Server
 from poollab.pool import Pool
-from poollab.practice._values import number
+from poollab.practice._cases import call_text, compare, seeded, smallest_first, trying
+from poollab.practice._values import number, plain, shown
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import ms
+
+TIMED_OUT, CANCELLED = "raised TimeoutError", "raised CancelledError"
+
+
+class RequestFailed(Exception):
+    """An error that no answer can know by name."""
+
+
+class Ending(NamedTuple):
+    outcome: str
+    after_ms: float
+
+    def __str__(self) -> str:
+        return f"{self.outcome} after {self.after_ms:,.10g} ms"
+
+    def expect(self, outcome: str, after_ms: float, why: str, who: str = "It") -> None:
+        if self != (expected := Ending(outcome, after_ms)):
+            raise Wrong(f"{who} {self}. Expected: {expected}. {why}")
+
+
+async def ending(call: Awaitable[object], cancel_after: float = math.inf) -> Ending:
+    """How and when a call ends. An error that no check causes is raised, to show its line."""
+    start, task = now(), asyncio.ensure_future(call)
+    task.get_loop().call_later(cancel_after, task.cancel)
+    try:
+        value = plain(await task)
+        value = value.value if isinstance(value, Enum) else value  # such as an HTTPStatus
+        outcome = f"returned {shown(tuple(value) if isinstance(value, list) else value)}"
+    except TimeoutError:  # of any subclass
+        outcome = TIMED_OUT
+    except (OSError, RequestFailed, asyncio.CancelledError) as error:
+        outcome = f"raised {type(error).__name__}"
+    return Ending(outcome, ms(now() - start))
 
 
 @exercise
 def check_read_timeout(read_timeout: Callable[[dict[str, str], float], Any]) -> str:
-    cases = [
-        ("1800", 30, 1.8, "The header is in milliseconds, and the answer in seconds."),
-        (None, 30, 30, "With no header, the service's own cap applies."),
-        (None, 5, 5, "With no header, the service's own cap applies."),
-        ("0", 30, 0, "A header of 0 means expired, not absent."),
-        ("-5", 30, 0, "A negative header has expired too, so no time is left."),
-        ("60000", 5, 5, "A caller cannot have more than the cap."),
-    ]
+    def reference(headers: dict[str, str], cap: float) -> float:
+        return min(cap, max(0, float(headers.get(DEADLINE_HEADER, "inf")) / 1000))
 
-    async def read(headers: dict[str, str], cap: float) -> object:
-        return read_timeout(headers, cap)  # on the virtual clock, for an answer that uses Deadline
+    def why(_: object, headers: dict[str, str], cap: float) -> str:
+        if DEADLINE_HEADER not in headers:
+            return f"With no {DEADLINE_HEADER} header, the service's own cap applies."
+        if int(headers[DEADLINE_HEADER]) <= 0:
+            return "A header of 0 means expired, not absent. So does a negative header."
+        return "The header is in milliseconds. The result is in seconds, and at most the cap."
 
-    for text, cap, expected, why in cases:
-        headers = {} if text is None else {DEADLINE_HEADER: text}
-        call = f"read_timeout({headers}, {cap})"
-        if not math.isclose(answer := number(briefly(read(headers, cap)), call), expected):
-            raise Wrong(f"{call} gave {answer:g}, not {expected:g}. {why}")
-    for nonsense in ("soon", ""):
-        try:
-            guess = briefly(read({DEADLINE_HEADER: nonsense}, 30))
-        except ValueError:
-            continue
-        raise Wrong(f"A header of {nonsense!r} gave {guess!r}. Nonsense should raise ValueError.")
+    pairs: list[tuple[int, float]] = [*product((0, -5, 1, 1800, 4999, 5000, 5001, 10**9), (5, 30))]
+    pairs += seeded(lambda r: (r.randint(-9000, 60_000), r.randint(10, 99) / 2))
+    cases = [({DEADLINE_HEADER: str(left)}, cap) for left, cap in pairs]
+    cases += [({}, 5), ({}, 0.25), ({"host": "library"}, 30)]
+    cases += [({"content-length": "12", DEADLINE_HEADER: "250"}, 0.5)]
+
+    async def read() -> None:  # on the virtual clock, for an answer that uses Deadline
+        compare("read_timeout", read_timeout, reference, cases, why=why)
+        for nonsense in ("soon", "", "-", "12ms", "0 or 1"):
+            headers = {DEADLINE_HEADER: nonsense}
+            with trying(call_text("read_timeout", (headers, 30))):
+                try:
+                    guess = read_timeout(headers, 30)
+                except ValueError:
+                    continue
+                raise Wrong(f"It gave {shown(guess)}. Nonsense should raise ValueError.")
+
+    briefly(read())
     return "Absent, expired, too long and nonsense each get their own answer."
 
 
 @exercise
 def check_renew(renew: Callable[..., Any]) -> str:
-    async def trial(allowed: float, queue: float) -> tuple[object, float, int]:
-        async with Pool(Server(), size=1, min_size=1, timeout=60) as pool:
-
-            async def get_there_first() -> None:
-                async with pool.connection():
-                    await asyncio.sleep(queue)
-
-            other = asyncio.create_task(get_there_first())
-            await asyncio.sleep(0.1)
-            try:
-                result = await renew(pool, Deadline.after(allowed))
-            except TimeoutError:
-                result = TimeoutError
-            took = ms(now() - 0.1)
-            await other
-            if pool.stats.busy:
-                raise Wrong("Its connection was never given back.")
-            return result, took, pool.stats.loans - 1
-
-    result, took, _ = briefly(trial(0.9, queue=0))
-    if (result, took) != ("renewed", 800):
-        raise Wrong("With 900 ms left, both queries fit: it should return 'renewed' after 800 ms.")
-    for allowed, queue, place in [(0.6, 0, "second query"), (1, 5, "queue"), (1, 0.9, "query")]:
-        result, took, _ = briefly(trial(allowed, queue))
-        if took != ms(allowed):
-            raise Wrong(
-                f"A deadline {ms(allowed):g} ms away passed while it was in the {place}, but it "
-                f"ended after {took:g} ms. All the waits share one allowance."
+    async def trial(left: int, queue: int, restart: bool = False, cancel: bool = False) -> None:
+        await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
+        async with Pool(server := Server(), size=1, min_size=1, timeout=600) as pool:
+            other = asyncio.create_task(hold(pool, queue + 100))
+            await asyncio.sleep(0.1 if queue else 0.2)
+            if restart:
+                other.get_loop().call_later(0.1, server.restart)
+            got = await ending(
+                renew(pool, Deadline(now() + left / 1000)), 0.3 if cancel else math.inf
             )
-        if result is not TimeoutError:
-            raise Wrong(f"At the deadline it should raise TimeoutError, not return {result!r}.")
-    result, _, loans = briefly(trial(0, queue=0))
-    if loans:
-        raise Wrong("The deadline had already passed, and it still borrowed a connection.")
-    if result is not TimeoutError:
-        raise Wrong(f"An expired request should raise TimeoutError, not return {result!r}.")
+            await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
+            if left <= 0 and pool.stats.loans > 1:
+                raise Wrong("The deadline had already passed, but it still acquired a connection.")
+            if cancel:
+                return got.expect(CANCELLED, 300, "Let CancelledError through.")
+            if restart:
+                got.expect("raised ConnectionResetError", 400, "Do not hide other errors.")
+            elif left > queue + 800:
+                got.expect("returned 'renewed'", queue + 800, "There is time for both queries.")
+            else:
+                place = "in the queue" if left < queue else "in a query"
+                why = f"The deadline passed while it was {place}. All the waits share one deadline."
+                got.expect(TIMED_OUT, max(0, left), why if left > 0 else "It is too late to start.")
+            if pool.stats.waiting or pool.stats.busy > (not other.done()):
+                raise Wrong(f"It {got}, but it still holds a connection or waits for one.")
+
+    async def hold(pool: Pool[Any], for_ms: int) -> None:
+        async with pool.connection():
+            await asyncio.sleep(for_ms / 1000)
+
+    cases = [(900, 0), (600, 0), (1000, 5000), (1000, 900), (0, 0), (-50, 0), (0, 500)]
+    cases += [(1, 0), (799, 0), (801, 0), (90_000, 60_000)]
+    cases += smallest_first(
+        seeded(lambda r: (r.randrange(5, 4000, 10), r.randrange(0, 3000, 10)), 30)
+    )
+    for left, queue in cases:
+        with trying(f"the deadline is in {left:,} ms, and a connection is free in {queue:,} ms."):
+            briefly(trial(left, queue))
+    with trying("the deadline is in 900 ms, and the server restarts during the first query."):
+        briefly(trial(900, 0, restart=True))
+    with trying("the deadline is in 900 ms, and the caller cancels it after 300 ms."):
+        briefly(trial(900, 0, cancel=True))
     return "One deadline covers the queue and both queries, and an expired request costs nothing."
 
 
 @exercise
 def check_book_page(book_page: Callable[..., Any]) -> str:
-    whole, half = ("the details", "the reviews"), ("the details", None)
-    # All in ms: the time left, what the details and reviews need, and the timeouts they should get.
-    cases = [
-        (2000, 200, 100, [1900, 500], whole),
-        (2000, 200, 9000, [1900, 500], half),
-        (2000, 1700, 100, [1900, 200], whole),
-        (2000, 1700, 300, [1900, 200], half),
-        (2000, 1870, 100, [1900], half),
-        (700, 9000, 100, [600], TimeoutError),
-        (130, 200, 100, [], TimeoutError),
-    ]
-    for left, details, reviews, timeouts, expected in cases:
-        page, given = briefly(_ask_for(book_page, left, {"details": details, "reviews": reviews}))
-        day = f"With {left} ms left, details that need {details} ms and reviews that need {reviews}"
-        if given and min(given) < 50:
-            raise Wrong(f"{day}, you made a call with {min(given)} ms: under one round trip.")
-        if given != timeouts:
-            raise Wrong(
-                f"{day}, your calls had timeouts of {given} ms, not {timeouts}. Each gets the "
-                "lesser of its cap and what remains by then, after keeping 100 ms back."
-            )
-        if page != expected:
-            should = "raise TimeoutError" if expected is TimeoutError else f"return {expected}"
-            did = "raised TimeoutError" if page is TimeoutError else f"returned {page!r}"
-            raise Wrong(f"{day}, it should {should}, but it {did}.")
+    # In ms: the time left, and what each part needs. A timeout of exactly 50 is left out, because
+    # rounding decides on which side of the limit it falls.
+    cases = [(2000, 200, 100), (2000, 200, 9000), (2000, 1700, 100), (2000, 1700, 300)]
+    cases += [(2000, 1849, 10), (2000, 1851, 10), (700, 9000, 100), (151, 10, 10), (149, 10, 10)]
+    cases += [(0, 10, 10), (600_000, 90_000, 499)]
+    cases += smallest_first(
+        seeded(
+            lambda r: (r.randrange(5, 2000, 10), r.randrange(10, 900, 10), r.randrange(2, 700, 10)),
+            60,
+        )
+    )
+    for left, details, reviews in cases:
+        with trying(f"{left:,} ms left. Details need {details:,} ms, and reviews {reviews:,} ms."):
+            briefly(_ask_for(book_page, left, {"details": details, "reviews": reviews}))
+    with trying("2,000 ms left. The caller cancels it at 300 ms, while it waits for the reviews."):
+        briefly(_ask_for(book_page, 2000, {"details": 200, "reviews": 400}, cancel=True))
     return "The page is always in time, with reviews whenever there is room for them."
 
 
 async def _ask_for(
-    book_page: Callable[..., Any], left_ms: int, needs_ms: dict[str, int]
-) -> tuple[object, list[int]]:
-    given = []
+    book_page: Callable[..., Any], left: int, needs: dict[str, int], cancel: bool = False
+) -> None:
+    calls = []
 
-    async def fetch(name: str, timeout: float) -> str:
-        given.append(round(ms(number(timeout, f"The timeout for the {name}"))))
-        async with asyncio.timeout(timeout):
-            await asyncio.sleep(needs_ms[name] / 1000)
-        return f"the {name}"
+    async def fetch(name: str, timeout: object) -> str:
+        calls.append((name, timeout))
+        async with asyncio.timeout(plain(timeout)):
+            await asyncio.sleep(needs.get(name, 0) / 1000)
+        return f"{name} of book {left}"
 
-    try:
-        page = await book_page(fetch, Deadline.after(left_ms / 1000))
-    except TimeoutError:
-        return TimeoutError, given
-    return tuple(page) if isinstance(page, list) else page, given
+    await asyncio.sleep(100)
+    got = await ending(book_page(fetch, Deadline.after(left / 1000)), 0.3 if cancel else math.inf)
+    if cancel:
+        return got.expect(CANCELLED, 300, "Catch only TimeoutError.")
+    due, parts, spent = [], {}, 0
+    for name, cap in [("details", left), ("reviews", 500)]:
+        if (timeout := min(cap, left - spent - 100)) < 50:
+            break
+        due.append((name, timeout))
+        spent += min(timeout, needs[name])
+        if needs[name] > timeout:
+            break
+        parts[name] = f"{name} of book {left}"
+    given = [
+        (name, round(ms(number(each, f"The timeout for the {name}")), 0)) for name, each in calls
+    ]
+    if given != due:
+        made, wanted = (
+            ", ".join(f"fetch({name!r}, {timeout / 1000:g})" for name, timeout in each) or "none"
+            for each in (given, due)
+        )
+        raise Wrong(
+            f"Your calls: {made}. Expected calls: {wanted}. Each gets the smaller of its cap and "
+            "the time left, after keeping 100 ms back. Skip a call only if that is under one "
+            "round trip."
+        )
+    outcome = f"returned {parts['details'], parts.get('reviews')}" if parts else TIMED_OUT
+    got.expect(outcome, spent, "The page needs its details. Reviews that fail become None.")
