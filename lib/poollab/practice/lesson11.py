@@ -1,126 +1,213 @@
 """Checks for lesson 11, on limits and shedding."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any
+import heapq
+import math
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any, NamedTuple
 
 from poollab.clock import now
-from poollab.model import Server
-from poollab.pool import Pool, PoolTimeout
+from poollab.model import Connection, Server
+from poollab.pool import Pool
+from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._values import plain, shown
+from poollab.practice.lesson10 import CANCELLED, TIMED_OUT, Ending, RequestFailed, ending
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import ms
 
 
+class _LoggingServer(Server):
+    def __init__(self) -> None:
+        super().__init__()
+        self.queries: list[float] = []
+
+    async def connect(self) -> Connection:
+        connection = await super().connect()
+        send = connection.query
+
+        async def query(seconds: float, reply: object = None) -> object:
+            self.queries.append(ms(seconds))
+            return await send(seconds, reply)
+
+        connection.query = query  # type: ignore[method-assign]
+        return connection
+
+
 @exercise
 def check_lend_book(lend_book: Callable[..., Any]) -> str:
-    async def desk(callers: int) -> tuple[list[object], float]:
-        async with Pool(Server(), size=15) as pool:
-            loans = (lend_book(pool, member) for member in range(callers))
-            ends = await asyncio.gather(*loans, return_exceptions=True)
-            if any(isinstance(end, PoolTimeout) for end in ends):
-                raise Wrong(
-                    f"{callers} callers deadlocked on a pool of 15: each held one connection "
-                    "while it waited for another."
-                )
-            for error in (end for end in ends if isinstance(end, BaseException)):
-                raise error
-            return list(ends), now()
+    async def desk(size: int, members: range) -> None:
+        async with Pool(server := _LoggingServer(), size=size) as pool:
+            ends = await asyncio.gather(*(ending(lend_book(pool, each)) for each in members))
+        if pool.stats.timeouts:
+            raise Wrong(
+                "It deadlocked, until the pool's timeout. Expected: no timeout. "
+                "Does a caller hold one connection while it waits for another? Or never release it?"
+            )
+        if server.queries != [5, 5] * len(members):
+            took = shown(server.queries)
+            raise Wrong(f"The pool's queries took {took} ms. Both 5 ms queries must run on it.")
+        for member, end in zip(members, ends, strict=True):
+            end.expect(f"returned {member}", end.after_ms, "It must still return the member.")
+        if ms(now()) != (due := 10 * math.ceil(len(members) / size)):
+            raise Wrong(
+                f"It took {ms(now()):g} ms. Expected: {due} ms. Each caller runs one query after "
+                "the other, and different callers run at the same time."
+            )
 
-    for callers in (1, 15, 60):
-        members, took = briefly(desk(callers))
-        if members != list(range(callers)):
-            raise Wrong(f"It should still return the member, not {members[-1]!r}.")
-        if ms(took) < 10:
-            raise Wrong(f"It was over in {ms(took):g} ms. Both 5 ms queries must run, in turn.")
+    for size, callers in [(1, 1), (15, 1), (2, 4), (15, 15), (15, 60)]:
+        with trying(f"a pool of {size}. Callers at the same time: {callers}."):
+            briefly(desk(size, range(104, 104 + callers)))
     return "No caller holds one connection while it waits for another, so 60 can share 15."
-
-
-class _Records:
-    """Twelve look-ups, of which the first is slow and two fail, and a count of how they ran."""
-
-    def __init__(self) -> None:
-        self.started: list[int] = []
-        self.running = self.most = 0
-        self.errors = {3: ValueError("damaged"), 7: KeyError("missing")}
-
-    async def look_up(self, member: int) -> str:
-        self.started.append(member)
-        self.running += 1
-        self.most = max(self.most, self.running)
-        try:
-            await asyncio.sleep(0.010 if member else 0.100)
-        finally:
-            self.running -= 1
-        if member in self.errors:
-            raise self.errors[member]
-        return f"member {member}"
 
 
 @exercise
 def check_map_all(map_all: Callable[..., Any]) -> str:
-    async def whole_job(limit: int) -> None:
-        records = _Records()
+    outcomes: list[object] = ["zero", "one", "two", ValueError("three"), "four", None]
+    outcomes += [TimeoutError("six"), RequestFailed("seven"), 0, "nine"]
+    needs_ms = [100, 10, 30, 10, 20, 10, 40, 20, 10, 50]
+
+    async def job(items: Sequence[Any], limit: int, cancel: bool = False) -> None:
+        started: list[int] = []
+        running = most = 0
+
+        def member(item: Any) -> Any:
+            return item["member"] if isinstance(item, dict) else item
+
+        async def look_up(item: Any) -> object:
+            nonlocal running, most
+            started.append(member(item))
+            running += 1
+            most = max(most, running)
+            try:
+                await asyncio.sleep(needs_ms[member(item)] / 1000)
+            finally:
+                running -= 1
+            if isinstance(outcome := outcomes[member(item)], Exception):
+                raise outcome.with_traceback(None)
+            return outcome
+
+        if cancel:
+            got = await ending(map_all(look_up, items, limit), 0.005)
+            got.expect(CANCELLED, 5, "Let CancelledError through.")
+            await asyncio.sleep(0.001)
+            if running:
+                raise Wrong(f"The job ended with {running} look-ups still running. Expected: 0.")
+            return
         try:
-            results = await map_all(records.look_up, range(12), limit)
-        except* (ValueError, KeyError):
-            if 3 not in records.started:
-                raise
-            raise Wrong("One failure stopped the job. Put any Exception in the results.") from None
-        if records.most != limit:
-            raise Wrong(f"With a limit of {limit}, the most that ran at once was {records.most}.")
-        if results != [records.errors.get(n, f"member {n}") for n in range(12)]:
-            raise Wrong(f"Each result or exception belongs in its item's place, not {results!r}.")
-        if ms(now()) > 100:
-            raise Wrong("Workers stood idle behind the slow item. Do not wait for whole batches.")
+            results = plain(await map_all(look_up, items[:], limit))
+        except* Exception as group:
+            if (error := group.exceptions[0]) not in outcomes:
+                raise error from None
+            raise Wrong(f"One failure stopped the job: {error!r}. Put it in the results.") from None
+        if results != (expected := [outcomes[member(item)] for item in items]):
+            raise Wrong(
+                f"It gave {shown(results)}. Expected: {expected}. "
+                "Each result or exception belongs at its item's position in `items`."
+            )
+        if sorted(started) != sorted(map(member, items)):
+            raise Wrong(f"It called the function for {started}. Expected: once for each item.")
+        if most != (due := min(limit, len(items))):
+            raise Wrong(f"The most that ran at once was {most}. Expected: {due}.")
+        free_at = [0] * limit
+        for each in started:  # in the answer's own order
+            heapq.heapreplace(free_at, free_at[0] + needs_ms[each])
+        if ms(now()) > max(free_at):
+            raise Wrong(
+                f"It took {ms(now()):g} ms. Expected: {max(free_at)} ms. Start the next item as "
+                "soon as a worker is free. Do not wait for whole batches."
+            )
 
-    async def cancelled_job() -> None:
-        records = _Records()
-        job = asyncio.create_task(map_all(records.look_up, range(12), 3))
-        await asyncio.sleep(0.005)
-        job.cancel()
-        await asyncio.sleep(1)
-        if len(records.started) > 3 or not job.cancelled():
-            raise Wrong("The job was cancelled, and carried on. Let CancelledError through.")
-
-    for limit in (3, 5):
-        briefly(whole_job(limit))
-    briefly(cancelled_job())
+    cases: list[tuple[Sequence[Any], int]] = [([], 1), ([1, 0], 2), ([1, 1], 1), ([0, 1, 2], 2)]
+    cases += seeded(lambda r: (r.choices(range(10), k=r.randint(2, 12)), r.randint(1, 6)), 40)
+    cases = [*smallest_first(cases), (range(10), 3), ([{"member": 2}, {"member": 1}], 2)]
+    for items, limit in [*cases, ([*range(10)] * 6, 25)]:
+        with trying(f"map_all(look_up, {shown(items)}, {limit})"):
+            briefly(job(items, limit))
+    with trying("map_all(look_up, range(10), 3), which is cancelled after 5 ms."):
+        briefly(job(range(10), 3, cancel=True))
     return "Every item is tried, in order and within the limit, and the job can still be stopped."
+
+
+class _Request(NamedTuple):
+    at: int
+    caller: str
+    lasts: float = 1.5  # never whole, so that no request ends just as another arrives
+    fate: str = "succeeds"
+
+    def __str__(self) -> str:
+        return f"{self.caller} at {self.at} s (work {self.fate} at {self.at + self.lasts:g} s)"
+
+
+_FATES = {
+    "succeeds": "returned 200",
+    "fails": "raised RequestFailed",
+    "times out": TIMED_OUT,
+    "is cancelled": CANCELLED,
+}
 
 
 @exercise
 def check_fair_gate(fair_gate: Callable[..., Any]) -> str:
-    async def work() -> None:
-        await asyncio.sleep(1)
+    def draw(r: Random) -> tuple[int, int, list[_Request]]:
+        times = sorted(r.choices(range(4), k=r.randint(3, 9)))
+        rest = [(r.choice("AABC"), r.randrange(3) + 0.5, r.choice([*_FATES])) for _ in times]
+        requests = [_Request(at, *more) for at, more in zip(times, rest, strict=True)]
+        return r.randint(1, 5), r.randint(1, 3), requests
 
-    async def broken() -> None:
-        raise ConnectionError("The database has gone.")
+    async def two_gates() -> None:
+        gates = fair_gate(1, 1), fair_gate(1, 1)
+        ends = await asyncio.gather(*(_send(gate, _Request(0, "A"), []) for gate in gates))
+        ends[1].expect("returned 200", 1500, "Two gates must not share counts.", "The second")
 
-    async def expect(gate: Any, callers: str, statuses: list[int], why: str) -> None:
-        start = now()
-        answers = await asyncio.gather(*(gate.run(caller, work) for caller in callers))
-        if answers != statuses:
-            raise Wrong(f"{why} Callers {', '.join(callers)} got {answers}, not {statuses}.")
-        if ms(now() - start) != 1000:
-            raise Wrong("The work that is let in should all run, side by side, with no queue.")
-
-    async def trial() -> None:
-        await expect(fair_gate(5, 1), "AAB", [200, 429, 200], "Each caller's share is 1.")
-        gate = fair_gate(3, 2)
-        crowd = ("AAABCA", [200, 200, 429, 200, 503, 429])
-        await expect(gate, *crowd, "The gate takes 3 in all and 2 each, and tests the share first.")
-        await expect(gate, *crowd, "Everyone has finished, so the gate should be as new.")
-        try:
-            await gate.run("A", broken)
-        except ConnectionError:
-            await expect(gate, *crowd, "A request that failed has kept its place.")
-        else:
-            raise Wrong("An error from the work should reach the caller.")
-        request = asyncio.create_task(gate.run("A", work))
-        await asyncio.sleep(0.5)
-        request.cancel()
-        await asyncio.wait([request])
-        await expect(gate, *crowd, "A request that was cancelled has kept its place.")
-
-    briefly(trial())
+    cases = [
+        (total, each, [_Request(0, name) for name in callers])
+        for total, each, callers in [(1, 1, "A"), (5, 1, "AAB"), (1, 1, "ABA"), (3, 2, "AAABCA")]
+    ]
+    cases += [(1, 1, [_Request(0, "A", fate=fate), _Request(2, "A")]) for fate in _FATES]
+    for total, each, requests in smallest_first(cases + seeded(draw, 80)):
+        with trying(_story(total, each, requests)):
+            briefly(_crowd(fair_gate, total, each, requests))
+    with trying("two of FairGate(1, 1), and a request from A to each at the same time."):
+        briefly(two_gates())
     return "An eager caller gets 429, a full gate gives 503, and no place is ever lost."
+
+
+def _story(total: int, each: int, requests: list[_Request]) -> str:
+    return f"FairGate({total}, {each}). Requests: {', '.join(map(str, requests))}."
+
+
+async def _send(gate: Any, request: _Request, worked: list[_Request]) -> Ending:
+    async def work() -> str:
+        worked.append(request)
+        await asyncio.sleep(request.lasts + (cancel := request.fate == "is cancelled"))
+        if request.fate != "succeeds" and not cancel:
+            raise RequestFailed if request.fate == "fails" else TimeoutError
+        return "done"
+
+    await asyncio.sleep(request.at)
+    cancel_after = request.lasts if request.fate == "is cancelled" else math.inf
+    return await ending(gate.run(request.caller, work), cancel_after)
+
+
+async def _crowd(make: Callable[..., Any], total: int, each: int, requests: list[_Request]) -> None:
+    gate = make(total, each)
+    worked: list[_Request] = []
+    admitted: list[_Request] = []
+    ends = await asyncio.gather(*(_send(gate, request, worked) for request in requests))
+    for number, (request, end) in enumerate(zip(requests, ends, strict=True), 1):
+        running = [other.caller for other in admitted if other.at + other.lasts > request.at]
+        why = f"Running when it came: {', '.join(running) or 'nobody'}."
+        if running.count(request.caller) >= each:
+            due = "returned 429", 0.0, f"{why} Each caller's share is {each}. Test that first."
+        elif len(running) >= total:
+            due = "returned 503", 0, f"{why} The gate is full."
+        else:
+            if end.after_ms == 0 and len(admitted) > len(running):
+                why += " Does each request free its own place, even if it fails or is cancelled?"
+            due = _FATES[request.fate], ms(request.lasts), why
+            admitted.append(request)
+        with trying(_story(total, each, requests[:number])):
+            end.expect(*due, who="The last request")
+    if len(worked) != len(admitted):
+        raise Wrong(f"It called work() {len(worked)} times. Expected: {len(admitted)}.")
