@@ -1,131 +1,236 @@
 """Checks for lesson 12, on retries."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
+from random import Random
 from typing import Any
 
 from poollab.clock import now
+from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._values import number, shown
+from poollab.practice.lesson10 import CANCELLED, TIMED_OUT, RequestFailed, ending
 from poollab.practice.verdicts import Wrong, briefly, exercise
 
 
 @exercise
 def check_policy(policy: Callable[[int], Iterable[float]]) -> str:
-    # A member for whom every attempt fails uses all the pauses that she is given.
-    retries = sum(len(list(islice(policy(member), 100))) for member in range(1000))
-    outage = f"When every attempt failed, 1,000 members made {retries:,} retries."
-    if retries > 120:
-        raise Wrong(f"{outage} A budget of 10% that they all share allows about 100.")
-    if retries < 80:
-        raise Wrong(f"{outage} That is stricter than 10%, which allows about 100.")
-    for member in range(1000, 1201):  # then all is well, and nobody asks for a pause
-        policy(member)
-    if len(list(islice(policy(1201), 100))) < 2:
-        raise Wrong(
-            "After 200 members who needed no retry, the jar is still empty. "
-            "A token should be spent only when a retry is made."
-        )
+    def retries(member: int, failures: int) -> int:
+        with trying(f"policy({member})"):
+            if not isinstance(pauses := policy(member), Iterable):
+                raise Wrong(f"It gave {shown(pauses)}. Expected: the pauses before the retries.")
+            return len([number(pause, "A pause") for pause in islice(pauses, failures)])
+
+    def outage(members: range, when: str) -> None:
+        made = sum(retries(member, 100) for member in members)
+        said = f"When every attempt failed{when}, 1,000 members made {made:,} retries."
+        if made > 150:
+            raise Wrong(f"{said} A budget of 10% that they all share allows about 100.")
+        if made < 80:
+            raise Wrong(f"{said} That is stricter than 10%, which allows about 100.")
+
+    outage(range(1000), "")
+    for member in range(1000, 1500):
+        if not retries(member, fails := member % 47 == 0) and fails:
+            raise Wrong(
+                f"After an outage, only one member in 47 had a failure, but member {member} got no "
+                "retry. Expected: a retry for each. Every member should add to the shared budget, "
+                "and a token should be spent only when a retry is made."
+            )
+    outage(range(1500, 2500), " in a second outage")
     return "The members share one jar, so an outage adds about a tenth to the traffic."
+
+
+_Attempt = tuple[int, Any]  # how long it takes, and its result or the class of its error
 
 
 @exercise
 def check_retry_until(retry_until: Callable[..., Any]) -> str:
-    lost, wrong = ConnectionError, ValueError
-    # Each attempt takes 1 s, and the pauses are 1 s and 2 s.
-    cases: list[tuple[str, list[Any], float, object, float]] = [
-        ("the first attempt works", ["a book"], 60, "a book", 1),
-        ("the third attempt works", [lost, lost, "a book"], 60, "a book", 6),
-        ("every attempt fails", [lost], 60, lost, 6),
-        ("the request itself is wrong", [wrong], 60, wrong, 1),
-        ("the second pause would pass a deadline at 4 s", [lost], 4, lost, 3),
-        ("the second pause would end just at a deadline at 5 s", [lost], 5, lost, 3),
-        ("a deadline at 2.5 s falls in the second attempt", [lost], 2.5, TimeoutError, 2.5),
-    ]
-    for when, script, allowed, expected, due in cases:
-        outcome, took = briefly(_attempts(retry_until, script, allowed))
-        if (outcome, took) != (expected, due):
-            raise Wrong(
-                f"Attempts take 1 s, with pauses of 1 s and 2 s. When {when}, it should end with "
-                f"{_named(expected)} at {due:g} s, not {_named(outcome)} at {took:g} s."
-            )
-    if briefly(_attempts(retry_until, [lost, "a book"], 60, pauses=(0,))) != ("a book", 2):
-        raise Wrong("A pause of 0 means a retry at once, and yours was not made.")
+    lost = [ConnectionResetError, ConnectionRefusedError]
+    final = ["a book", None, RequestFailed, TimeoutError, PermissionError]
+
+    def draw(r: Random) -> tuple[list[_Attempt], list[float], float]:
+        pauses: list[float] = [r.randrange(4) for _ in range(r.randrange(6))]
+        script = [(r.randint(1, 3), r.choice(lost * 6 + final)) for _ in [0, *pauses]]
+        return script, pauses, r.randrange(20) + 0.5
+
+    failing: list[_Attempt] = [(1, lost[0]), (1, ConnectionError), (1, lost[1])]
+    cases: list[tuple[list[_Attempt], list[float], float]]
+    cases = [([(1, last), (1, "a film")], [1], 60) for last in final + lost]
+    cases += [(failing, [1, 2], allowed) for allowed in (60, 4, 5, 5.25, 2.5, 0)]
+    for script, pauses, allowed in cases + smallest_first(seeded(draw, 80)):
+        steps = ", ".join(f"{shown(outcome)} in {took} s" for took, outcome in script)
+        with trying(f"pauses {pauses}, and a deadline in {allowed:g} s. Attempts give {steps}."):
+            briefly(_attempts(retry_until, script, pauses, allowed))
+    for cancel_after in (0.5, 1.5):
+        with trying(f"attempts and pauses of 1 s. The caller cancels it at {cancel_after} s."):
+            briefly(_attempts(retry_until, failing, [1, 1], 60, cancel_after))
     return "It retries only what may work next time, and never outstays the deadline."
+
+
+def _due(script: list[_Attempt], pauses: list[float], allowed: float) -> tuple[str, float, str]:
+    """How the call should end, after how many seconds, and why."""
+    at = 0.0
+    for (took, outcome), pause in zip(script, [*pauses, math.inf], strict=True):
+        if (at := at + took) > allowed:
+            return TIMED_OUT, allowed, "An attempt that is running at the deadline must stop."
+        if not isinstance(outcome, type):
+            return f"returned {outcome!r}", at, "Return the first result, whatever it is."
+        if not issubclass(outcome, ConnectionError):
+            return f"raised {outcome.__name__}", at, "Retry only a ConnectionError."
+        if at + pause >= allowed:
+            break
+        at += pause
+    why = "No pause is left" if pause == math.inf else "The next pause would reach the deadline"
+    return f"raised {outcome.__name__}", at, f"{why}, so raise the last attempt's error at once."
 
 
 async def _attempts(
     retry_until: Callable[..., Any],
-    script: list[Any],
+    script: list[_Attempt],
+    pauses: list[float],
     allowed: float,
-    pauses: Iterable[int] = (1, 2),
-) -> tuple[object, float]:
-    outcomes = iter(script)
+    cancel_after: float = math.inf,
+) -> None:
+    to_come, running = iter(script), 0
 
     async def ask() -> object:
-        await asyncio.sleep(1)
-        outcome = next(outcomes, script[-1])
+        nonlocal running
+        took, outcome = next(to_come, script[-1])
+        running += 1
+        try:
+            await asyncio.sleep(took)
+        finally:
+            running -= 1
         if isinstance(outcome, type):
             raise outcome("This attempt failed.")
         return outcome
 
     await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
-    try:
-        result = await retry_until(ask, list(pauses), now() + allowed)
-    except (ConnectionError, ValueError, TimeoutError) as error:
-        result = type(error)
-    return result, round(now() - 100, 6)
+    got = await ending(retry_until(ask, list(pauses), now() + allowed), cancel_after)
+    if cancel_after < allowed:
+        return got.expect(CANCELLED, 1000 * cancel_after, "Let CancelledError through.")
+    outcome, at, why = _due(script, pauses, allowed)
+    if got.outcome.startswith("raised Connection") and got.after_ms < 1000 * at:
+        why = "Retry every kind of ConnectionError after each pause that fits, even a pause of 0."
+    got.expect(outcome, 1000 * at, why)
+    await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
+    if running:
+        raise Wrong(f"It {got}, but an attempt was still running. Cancel it.")
 
 
-def _named(outcome: object) -> str:
-    return outcome.__name__ if isinstance(outcome, type) else repr(outcome)
+_PENCE = {"a": 50, "b": 80}
+_WAITS, _GIVES_UP, _RETRIES = "waits", "gives up after 0.5 s", "retries at once on an error"
+_Caller = tuple[float, str, str]  # when it comes, its key, and what it does
 
 
 @exercise
 def check_till(make_till: Callable[..., Any]) -> str:
+    def draw(r: Random) -> tuple[int, list[_Caller]]:
+        times = sorted(r.sample(range(8), r.randint(2, 5)))
+        kinds = [_WAITS, _GIVES_UP, _RETRIES]  # 0.3 s apart, so that none comes as a charge ends
+        return r.randrange(3), [(at * 0.3, r.choice("aab"), r.choice(kinds)) for at in times]
+
+    first, impatient = (0, "a", _WAITS), (0, "a", _GIVES_UP)
+    cases: list[tuple[int, list[_Caller]]] = [
+        (0, [first]),
+        (0, [first, (0.3, "a", _WAITS)]),
+        (0, [first, first]),
+        (1, [first]),
+        (0, [impatient]),
+        (1, [impatient]),
+        (0, [first, (0, "b", _WAITS)]),
+        (1, [(0, "a", _RETRIES), (0.3, "a", _RETRIES)]),
+    ]
+    for failures, callers in cases + smallest_first(seeded(draw, 50)):
+        # One more attempt for each key, much later, finds what the till has remembered.
+        callers += [(3600, key, _WAITS) for key in sorted({key for _, key, _ in callers})]
+        story = "; ".join(f"at {at:g} s pays {key!r} and {does}" for at, key, does in callers)
+        faults = [
+            "No charge fails",
+            "Each key's first charge fails",
+            "Each key's first 2 charges fail",
+        ]
+        with trying(f"a new Till. A charge takes 1 s. {faults[failures]}. A caller {story}."):
+            _pay_fines(make_till, failures, callers)
+    with trying("pay('a', 50), then pay('b', 50), then pay('a', 80)."):
+        briefly(_same_amounts(make_till))
+    return "Each fine is paid once, however many attempts arrive and whenever they do."
+
+
+def _pay_fines(make_till: Callable[..., Any], failures: int, callers: list[_Caller]) -> None:
+    began: dict[int, list[float]] = {pence: [] for pence in _PENCE.values()}
     taken: list[int] = []
-    faults: list[Exception] = []
+    attempts: list[int] = []
+    problems = ["Your code never finishes. Look for a loop that awaits for ever."]
 
     async def charge(pence: int) -> str:
-        await asyncio.sleep(0.25)
-        if faults:
-            raise faults.pop()
-        taken.append(pence)
-        receipt = f"receipt {len(taken)} for {pence}p"
-        await asyncio.sleep(0.75)  # the money has gone, and the news is on its way
-        return receipt
+        began[pence].append(now())
+        fails = len(began[pence]) <= failures
+        if not fails:
+            taken.append(pence)  # the money has gone, even if the caller now gives up
+        await asyncio.sleep(1)
+        if fails:
+            raise RequestFailed("The bank refused.")
+        return f"receipt for {pence}p"
 
-    def expect(receipts: list[object], pence: int, charges: int, when: str) -> None:
-        if len(taken) != charges:
-            raise Wrong(f"After {when}, there were {len(taken)} charges in all, not {charges}.")
-        if receipts != [f"receipt {charges} for {pence}p"] * len(receipts):
-            raise Wrong(f"After {when}, each attempt should have that receipt, not {receipts}.")
+    async def pay(till: Any, key: str, again: bool) -> object:
+        attempts.append(_PENCE[key])
+        with suppress(*[RequestFailed] if again else []):
+            return await till.pay(key, _PENCE[key])
+        return await pay(till, key, again=False)
 
-    async def trial() -> None:
-        till = make_till(charge)
-        expect([await till.pay("a", 50), await till.pay("a", 50)], 50, 1, "a retry")
-        expect([await till.pay("b", 50)], 50, 2, "a second fine of the same amount")
-        first = asyncio.create_task(till.pay("c", 80))
-        await asyncio.sleep(0.5)
-        expect([await till.pay("c", 80), await first], 80, 3, "a retry that overlapped")
-        faults.append(ConnectionError("The bank is not answering."))
-        (failure,) = await asyncio.gather(till.pay("d", 20), return_exceptions=True)
-        if not isinstance(failure, ConnectionError):
-            raise Wrong(f"The charge failed, so pay should raise its error, not give {failure!r}.")
-        retried = await asyncio.gather(till.pay("d", 20), return_exceptions=True)
-        expect(list(retried), 20, 4, "a retry of a charge that failed")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(0.5):
-                await till.pay("e", 30)
-        retried = await asyncio.gather(till.pay("e", 30), return_exceptions=True)
-        expect(list(retried), 30, 5, "a caller gave up in mid-charge and tried again")
-        began = now()
-        await asyncio.gather(till.pay("f", 10), till.pay("g", 40))
-        if (took := now() - began) > 1.5:
-            raise Wrong(
-                f"A charge takes 1 s, but two fines paid at once took {took:g} s. "
-                "Only attempts with the same key should wait for each other."
+    async def caller(till: Any, at: float, key: str, does: str) -> str | None:
+        """What went wrong for this caller, if anything did."""
+        await asyncio.sleep(at)
+        got = await ending(pay(till, key, does == _RETRIES), 0.5 if does == _GIVES_UP else 60)
+        pence, said = _PENCE[key], f"The attempt at {at:g} s to pay {key!r} {got}."
+        # An attempt that overlaps a charge that fails may share its error, or charge again.
+        failed = any(at < each + 1 < now() + 1e-6 for each in began[pence][:failures])
+        if (times := taken.count(pence)) > 1:
+            return (
+                f"The money for {key!r} was taken {times} times. Expected: once. Remember a charge "
+                "from its start unless it fails, and let it finish if its caller is cancelled."
             )
+        if len(began[pence]) > attempts.count(pence):
+            return f"{said} It charged again by itself. Expected: the charge's error."
+        if got.outcome == "raised RequestFailed" and not failed:
+            return f"{said} That is from a charge that failed earlier. Expected: a new charge."
+        if got.outcome == "raised RequestFailed" or does == _GIVES_UP:
+            return None
+        if got.after_ms == 60_000:
+            said = f"The attempt at {at:g} s to pay {key!r} was still waiting after 60 s."
+        if got.outcome != f"returned 'receipt for {pence}p'" or not times:
+            return f"{said} Expected: the receipt or the error from this till's charge."
+        if got.after_ms > (most := 1000 * (failures + 1)) + 100:
+            return f"{said} Expected: at most {most:,} ms. Keys must not wait for each other."
+        return None
 
-    briefly(trial())
-    return "Each fine is paid once, however many attempts arrive and whenever they do."
+    async def day() -> None:
+        till = make_till(charge)
+        found = await asyncio.gather(*(caller(till, *each) for each in callers))
+        problems[:] = filter(None, found)
+
+    # simulate raises a charge's error that nobody was there to see, which is no mistake.
+    with suppress(RequestFailed):
+        briefly(day())
+    if problems:
+        raise Wrong(problems[0])
+
+
+async def _same_amounts(make_till: Callable[..., Any]) -> None:
+    taken = []
+
+    async def charge(pence: int) -> str:
+        taken.append(pence)
+        return "receipt"
+
+    till = make_till(charge)
+    await till.pay("a", 50)
+    await till.pay("b", 50)
+    with suppress(Exception):  # a till may refuse a known key with a new amount
+        await till.pay("a", 80)
+    if taken != [50, 50]:
+        raise Wrong(f"It charged {taken}. Expected: [50, 50]. Only the key identifies a payment.")
