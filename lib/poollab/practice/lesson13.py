@@ -1,10 +1,15 @@
 """Checks for lesson 13, on handshakes and keep-alive."""
 
 import asyncio
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
-from poollab.practice._values import number
+from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._values import number, plain
+from poollab.practice.lesson10 import ending
 from poollab.practice.verdicts import Wrong, briefly, exercise
 
 PORTS, TIME_WAIT = 28_232, 60
@@ -20,87 +25,104 @@ def check_expiry(keepalive_expiry: object) -> str:
             f"After a pause of {pause:g} s your client still trusts the connection, and its "
             "request crosses the server's close."
         )
-    if expiry > window - 0.05:
-        raise Wrong("That is the very edge of the window. Leave a margin for timers that run late.")
+    if expiry == window:
+        raise Wrong(
+            f"A request sent after {expiry:g} s can arrive just as the server closes. "
+            "Leave a margin for timers that run late."
+        )
     if expiry <= usual_pause:
         raise Wrong(
             f"At {expiry:g} s nothing can cross, but calls {usual_pause} s apart each pay for "
             "new handshakes."
         )
-    return f"Your client gives up first, with {window - expiry:.3g} s to spare on the slowest trip."
+    praise = (
+        f"Your client gives up first, with {window - expiry:.3g} s to spare on the slowest trip."
+    )
+    return praise + " Real timers run late, so a larger margin is safer." * (expiry > window - 0.1)
 
 
 @exercise
 def check_reuse_needed(reuse_needed: Callable[[int, int], Any]) -> str:
-    for rate, servers in [(600, 1), (100, 1), (2000, 1), (2000, 4), (9000, 3), (20_000, 1)]:
-        call = f"reuse_needed({rate}, {servers})"
-        reuse = number(reuse_needed(rate, servers), call)
+    # The lesson rounds 470.53 connections a second down to 470. An answer may use either.
+    with trying("reuse_needed(941, 1)"):
+        ports = PORTS - PORTS % TIME_WAIT if plain(reuse_needed(941, 1)) == 3 else PORTS
+
+    def reference(rate: int, servers: int) -> int:
+        return math.ceil(rate * TIME_WAIT / (ports * servers))
+
+    def why(got: object, rate: int, servers: int) -> str:
+        reuse = number(got, f"reuse_needed({rate}, {servers})")
         if reuse < 1 or not reuse.is_integer():
-            raise Wrong(f"{call} gave {reuse:g}, but a connection carries 1 or more whole calls.")
-        calls = rate * TIME_WAIT / servers
-        if calls / reuse > PORTS:
-            raise Wrong(
-                f"{call} gave {reuse:g}. That is {calls / reuse:,.0f} connections a minute to "
-                f"one destination, and there are only {PORTS:,} ports."
-            )
-        if reuse > 1 and calls / (reuse - 1) <= PORTS:
-            raise Wrong(
-                f"{call} gave {reuse:g}, but {reuse - 1:g} will do. "
-                f"Each destination has all {PORTS:,} ports to itself."
-            )
+            return "A connection carries 1 or more whole calls."
+        if reuse > reference(rate, servers):
+            return f"Fewer calls will do. Each destination has all {PORTS:,} ports to itself."
+        return (
+            f"Yours needs {rate * TIME_WAIT / servers / reuse:,.0f} connections a minute to one "
+            f"destination, and there are only {PORTS:,} ports."
+        )
+
+    cases = [(1, 1), (470, 1), (471, 1), (600, 1), (940, 2), (1412, 3), (1883, 4), (2000, 4)]
+    cases += [(7058, 1), (7059, 1), (14_116, 2)]  # 7,058 calls a second fill the ports exactly
+    cases += seeded(lambda r: (r.randint(1, 30_000), r.randint(1, 12)), 60)
+    compare("reuse_needed", reuse_needed, reference, cases, why=why)
     return "With that much reuse the ports last, and with any less they would not."
 
 
+@dataclass(eq=False)
 class _Connection:
-    def __init__(self, error: type[OSError] | None) -> None:
-        self.error = error
-        self.requests: list[str] = []
+    name: str
+    outcome: Any  # a reply, or the class of an error
+    log: list[str]
 
-    async def request(self, method: str) -> str:
-        self.requests.append(method)
+    async def request(self, method: str) -> object:
+        self.log.append(f"{self.name}.request({method!r})")
         await asyncio.sleep(0.050)
-        if self.error:
-            raise self.error("No reply came.")
-        return f"the reply to {method}"
+        if isinstance(self.outcome, type):
+            raise self.outcome("No reply came.")
+        return self.outcome
 
 
 @exercise
 def check_send(send: Callable[..., Any]) -> str:
-    reset = ConnectionResetError
-    # The story, the method, how the kept and the new connection fail, and the tries allowed.
-    cases = [
-        ("a GET on a sound connection", "GET", None, None, 1),
-        ("a POST on a sound connection", "POST", None, None, 1),
-        ("a GET that crosses a close", "GET", reset, None, 2),
-        ("a POST whose reply is lost", "POST", reset, None, 1),
-        ("a GET to a server that resets everything", "GET", reset, reset, 2),
-        ("a GET that times out", "GET", TimeoutError, None, 1),
-    ]
-    for story, method, kept_error, fresh_error, tries in cases:
-        kept, fresh = _Connection(kept_error), _Connection(fresh_error)
-        got = briefly(_outcome(send, method, kept, fresh))
-        if len(kept.requests) != 1:
-            raise Wrong(f"For {story}, use the kept connection once, not {len(kept.requests)}.")
-        if (sent := 1 + len(fresh.requests)) > tries:
-            harm = "The loan may be renewed twice" if method == "POST" else "That only adds load"
-            raise Wrong(f"You sent {story} {sent} times. {harm}.")
-        if sent < tries:
-            raise Wrong(f"You gave up on {story}. It is safe to try once on a new connection.")
-        error = fresh_error if tries == 2 else kept_error
-        if got != (error or f"the reply to {method}"):
-            due = f"the {error.__name__}" if error else "the reply"
-            raise Wrong(f"For {story}, the caller should get {due}, not {got!r}.")
+    reset, others = ConnectionResetError, [TimeoutError, ConnectionRefusedError]
+    firsts = product(["GET", "POST", "PATCH", "DELETE"], ["a reply", reset, *others, ""])
+    cases: list[tuple[str, object, object]]
+    cases = [(method, first, "a new reply") for method, first in firsts]
+    cases += [("GET", reset, second) for second in (reset, *others, None)]
+    for method, first, second in cases:
+        then = f"A request on a new one {_outcome(second)}" if second else "connect() fails"
+        with trying(f"method {method!r}. The kept connection {_outcome(first)}. {then}."):
+            briefly(_send(send, method, first, second))
     return "A GET survives the race, a POST is never doubled, and no failure is hidden."
 
 
-async def _outcome(
-    send: Callable[..., Any], method: str, kept: _Connection, fresh: _Connection
-) -> object:
-    async def connect() -> _Connection:
-        await asyncio.sleep(0.100)
-        return fresh
+def _outcome(outcome: object) -> str:
+    return f"raised {outcome.__name__}" if isinstance(outcome, type) else f"returned {outcome!r}"
 
-    try:
-        return await send(method, kept, connect)
-    except OSError as error:
-        return type(error)
+
+async def _send(send: Callable[..., Any], method: str, first: object, second: object) -> None:
+    log: list[str] = []
+
+    async def connect() -> _Connection:
+        log.append("connect()")
+        await asyncio.sleep(0.100)
+        if not second:
+            raise ConnectionRefusedError("The server is down.")
+        return _Connection("new", second, log)
+
+    got = await ending(send(method, _Connection("kept", first, log), connect))
+    due, last = [f"kept.request({method!r})"], first
+    why = "Use the kept connection once. Open a new connection only to repeat a GET after a reset."
+    if method == "GET" and first is ConnectionResetError:
+        due += ["connect()", "new.request('GET')"] if second else ["connect()"]
+        last, why = second or ConnectionRefusedError, "Try the GET once more, on a new connection."
+    elif method != "GET" and f"new.request({method!r})" in log:
+        why += " Otherwise a loan may be renewed twice."
+    if log != due:
+        made = ", ".join(log[:6]) or "nothing"
+        raise Wrong(f"It called {made}. Expected: {', '.join(due)}. {why}")
+    if got.outcome != _outcome(last):
+        raise Wrong(
+            f"It {got.outcome}. Expected: {_outcome(last)}. "
+            "The caller should get the last reply or error."
+        )
