@@ -2,53 +2,56 @@
 
 import asyncio
 import itertools
-from collections import Counter
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from poollab.clock import now
+from poollab.practice._cases import call_text, seeded, smallest_first, trying
+from poollab.practice._values import plain, shown
+from poollab.practice.lesson10 import ending
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import Bars, plot
 from poollab.timing import ms
 
-HEAD_START = 0.100
-NEVER = 3600.0
+HEAD_START_MS = 100
 
 
 @exercise
 def check_respond(respond: Callable[..., Any]) -> str:
-    before = {"renewals": 0, "reserved": True}
-    effects: dict[str, dict[str, int]] = {"POST": {"renewals": 1}, "DELETE": {"reserved": False}}
     safe = ("GET", "HEAD", "OPTIONS")
-    for method, early in itertools.product([*safe, *effects, "PUT"], (False, True)):
-        loan = dict(before)
-        status = respond(method, early, loan)
+    methods = [*safe, "POST", "DELETE", "PUT", "PATCH", "MOVE"]
+    loans = [(0, True), (2, False), (7, True)]
+    for (renewals, reserved), method, early in itertools.product(loans, methods, (False, True)):
+        loan = {"renewals": renewals, "reserved": reserved}
+        due, after = 200, dict(loan)
         if early and method not in safe:
-            if status != 425:
-                raise Wrong(f"An early {method} got {status!r}. It is not safe, so answer 425.")
-            if loan != before:
-                raise Wrong(f"An early {method} got its 425, but only after it changed the loan.")
-        elif status != 200:
-            reason = "only reads" if early else "came after the handshake, so it is no replay"
-            raise Wrong(f"This {method} {reason}. It should get 200, not {status!r}.")
-        elif loan != before | effects.get(method, {}):
-            raise Wrong(f"A {method} should do what it did before, but the loan is now {loan}.")
+            due, why = 425, f"An early {method} is not safe, so it must change nothing."
+        else:
+            why = "It only reads." if early else "It came after the handshake, so it is no replay."
+            after["renewals"] += method == "POST"
+            after["reserved"] &= method != "DELETE"
+        with trying(call_text("respond", (method, early, loan))):
+            if (status := plain(respond(method, early, loan))) != due:
+                raise Wrong(f"It gave {shown(status)}. Expected: {due}. {why}")
+            if loan != after:
+                why = why if due == 425 else f"A {method} should do what it did before."
+                raise Wrong(f"The loan is now {loan}. Expected: {after}. {why}")
     return "Reads keep their head start, and nothing that writes can be replayed."
 
 
-@dataclass
+@dataclass(eq=False)
 class _Connection:
-    instance: str
     calls: int = 0
+    lost: int = 0
     closed: bool = False
 
     async def call(self) -> None:
-        if self.closed:
-            raise Wrong("You made a call on a connection that you had closed.")
-        self.calls += 1
         await asyncio.sleep(0.005)
+        self.calls += not self.closed
+        self.lost += self.closed
 
     async def close(self) -> None:
         self.closed = True
@@ -56,69 +59,96 @@ class _Connection:
 
 @exercise
 def check_call_all(call_all: Callable[..., Any]) -> str:
-    count, instances = 900, itertools.cycle("ABC")
-    opened: list[_Connection] = []
-
-    async def connect() -> _Connection:
-        await asyncio.sleep(0.100)
-        opened.append(_Connection(next(instances)))
-        return opened[-1]
-
-    briefly(call_all(connect, count))
-    served: Counter[str] = Counter()
-    for connection in opened:
-        served[connection.instance] += connection.calls
-    if served.total() != count:
-        raise Wrong(f"There were {count} calls to make, and you made {served.total()}.")
-    shares = [served[instance] for instance in "ABC"]
+    for count in (50, 437):  # the limits on load and on handshakes are only for 900 calls
+        _make_calls(call_all, count)
+    opened = _make_calls(call_all, count := 900)
+    shares = [sum(each.calls for each in opened[turn::3]) for turn in range(3)]
     if max(shares) > 0.4 * count:
         says = f"The busiest instance serves {max(shares) / count:.0%} of the calls."
         dealt = f": it dealt your {len(opened)} connections to A, B and C in turn."
-        ending = dealt if len(opened) > 1 else "."
+        rest = dealt if len(opened) > 1 else "."
         raise Wrong(
-            f"The load is uneven. The balancer chooses only when you connect{ending}",
+            f"The load is uneven. The balancer chooses only when you connect{rest}",
             plot(Bars("calls", "ABC", shares), x="Instance", y="Calls served", says=says),
         )
     if len(opened) > 10:
         raise Wrong(f"The load is even, but you paid for {len(opened)} handshakes. Keep to 10.")
-    if left := sum(not connection.closed for connection in opened):
-        raise Wrong(f"You left {left} of your {len(opened)} connections open.")
     return f"{len(opened)} connections spread the calls as {', '.join(map(str, shares))}."
+
+
+def _make_calls(call_all: Callable[..., Any], count: int) -> list[_Connection]:
+    opened: list[_Connection] = []
+
+    async def connect() -> _Connection:
+        await asyncio.sleep(0.100)
+        opened.append(_Connection())
+        return opened[-1]
+
+    with trying(f"call_all(connect, {count})"):
+        briefly(call_all(connect, count))
+        if lost := sum(each.lost for each in opened):
+            raise Wrong(f"{lost} calls were lost, because you closed their connection too early.")
+        if (made := sum(each.calls for each in opened)) != count:
+            raise Wrong(f"It completed {made} calls. Expected: {count}.")
+        if left := sum(not each.closed for each in opened):
+            raise Wrong(f"You left {left} of your {len(opened)} connections open. Close each one.")
+    return opened
 
 
 @exercise
 def check_open_best(open_best: Callable[..., Any]) -> str:
-    for network, quic_time, tcp_time in [
-        ("a good network", 0.050, 0.100),
-        ("a network that blocks UDP", NEVER, 0.100),
-        ("a slow network", 0.150, 0.300),
-    ]:
-        briefly(_race(open_best, network, {"QUIC": quic_time, "TCP": tcp_time}))
-    return "QUIC wins where it can, and a blocked network costs only the head start."
+    cases: list[tuple[float, float]]
+    cases = [(50, 100), (math.inf, 100), (150, 300), (400, 100), (99, 1), (101, 30), (200, 100)]
+    cases += [(150, math.inf), (math.inf, 20_000), (20_000, math.inf)]
+    cases += smallest_first(seeded(lambda r: (r.randrange(1, 600, 2), r.randint(1, 400)), 40))
+    for quic, tcp in cases:
+        times = {"QUIC": quic, "TCP": tcp}
+        story = (
+            f"{kind} takes {time:,} ms" if time < math.inf else f"{kind} is blocked"
+            for kind, time in times.items()
+        )
+        with trying(f"{', and '.join(story)}."):
+            briefly(_race(open_best, times))
+    praise = "QUIC wins where it can, and a blocked network costs only the head start."
+    # The task does not mention a caller who gives up, so this is only advice.
+    if briefly(_race(open_best, {"QUIC": 900, "TCP": 900}, cancel_after=0.2)):
+        praise += " But if its caller cancels it, the attempts keep running. `finally` fixes that."
+    return praise
 
 
-async def _race(open_best: Callable[..., Any], network: str, times: dict[str, float]) -> None:
-    started: dict[str, float] = {}
+async def _race(
+    open_best: Callable[..., Any], times: dict[str, float], cancel_after: float = math.inf
+) -> set[str]:
+    """Return the attempts that were left running."""
+    started: list[str] = []
     running: set[str] = set()
 
     async def attempt(kind: str) -> str:
-        started[kind] = now()
+        started.append(f"{kind} at {ms(now() - 100):g} ms")
         running.add(kind)
         try:
-            await asyncio.sleep(times[kind])
+            await asyncio.sleep(times[kind] / 1000)
         finally:
             running.discard(kind)
-        return kind
+        return f"{kind} connection"
 
-    got = await open_best(partial(attempt, "QUIC"), partial(attempt, "TCP"))
-    took = ms(now())
+    await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
+    call = open_best(partial(attempt, "QUIC"), partial(attempt, "TCP"))
+    got = await ending(call, cancel_after)
     await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
-    due, winner = min((ms(times["QUIC"]), "QUIC"), (ms(HEAD_START + times["TCP"]), "TCP"))
-    if started.get("TCP", NEVER) < HEAD_START:
-        raise Wrong(f"On {network}, you started TCP before QUIC's head start was over.")
-    if took > due:
-        raise Wrong(f"On {network}, you took {took:,.0f} ms. {winner} could be ready at {due:g}.")
-    if got != winner:
-        raise Wrong(f"On {network}, return the connection that {winner} made, not {got!r}.")
-    if running:
-        raise Wrong(f"On {network}, the {min(running)} attempt is still running. Cancel it.")
+    left = set(running)
+    if cancel_after < math.inf:
+        return left
+    await asyncio.sleep(1)  # a timer may still start TCP
+    due = ["QUIC at 0 ms", f"TCP at {HEAD_START_MS} ms"][: 1 + (times["QUIC"] > HEAD_START_MS)]
+    if started != due:
+        raise Wrong(
+            f"It started {' and '.join(started[:5]) or 'nothing'}. Expected: {' and '.join(due)}. "
+            "Start TCP when QUIC's head start is over, and only if QUIC has not connected."
+        )
+    ready = {"QUIC": times["QUIC"], "TCP": HEAD_START_MS + times["TCP"]}
+    winner = min(ready, key=lambda kind: (ready[kind], kind not in got.outcome))  # either, in a tie
+    got.expect(f"returned '{winner} connection'", ready[winner], "Return the first that is ready.")
+    if left:
+        raise Wrong(f"It {got}, but the {min(left)} attempt is still running. Cancel it.")
+    return left
