@@ -2,13 +2,16 @@
 
 import asyncio
 import random
+from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any
 
 from poollab.load import burst, drive, poisson
 from poollab.model import Server
 from poollab.pool import Pool
-from poollab.practice._values import number
+from poollab.practice._cases import trying
+from poollab.practice._runaway import time_limit
+from poollab.practice._values import number, plain, shown
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import Dots, Level, plot
 from poollab.timing import figure, ms
@@ -39,26 +42,32 @@ def check_quiet_spells(settings: dict[str, Any]) -> str:
 
     for pause in (120, 301, 3600):
         briefly(trial(pause))
-    if options["max_idle"] == 300:
-        raise Wrong("Both ends hang up at 300 s, and a real server may be first. Leave a margin.")
+    if options["max_idle"] >= 300:
+        raise Wrong(
+            f"The pool closes a connection after {options['max_idle']:g} s and the server after "
+            "300 s, so the server may be first. Leave a margin."
+        )
     return "Connections outlast a short pause, and the pool closes them before the server can."
 
 
 @exercise
 def check_lifetime(lifetime: Callable[[float, random.Random], Any]) -> str:
-    for limit in (1800, 60):
-        chance = random.Random(0)
-        ages = [number(lifetime(limit, chance), "lifetime") for _ in range(200)]
-        if max(ages) > limit:
-            fault = f"one connection lives for {figure(max(ages), 5)} s. Only ever subtract."
-        elif min(ages) < 0.8 * limit:
+    chance = random.Random(0)
+    for limit in (60, 90, 150, 300, 600, 945, 1200, 1800):
+        with trying(call := f"lifetime({limit}, chance)"):
+            ages = [number(lifetime(limit, chance), call) for _ in range(500)]
+        window = limit / 1000  # so narrow that a jitter of 1% is enough
+        if round(max(ages), 9) > limit:
+            fault = f"one connection lives for {max(ages):g} s. Only ever subtract."
+        elif round(min(ages), 9) < limit * 4 / 5:
             fault = (
-                f"one connection lives for only {figure(min(ages))} s. Take off a fifth at most."
+                f"one connection lives for only {min(ages):g} s. The least allowed is "
+                f"{limit * 4 / 5:g} s: take off a fifth at most."
             )
-        elif _most_within(ages, limit / 100) > len(ages) / 4:
+        elif (together := _most_within(sorted(ages), window)) > len(ages) * 0.3:
             fault = (
-                f"{_most_within(ages, limit / 100)} of {len(ages)} connections retire within "
-                f"{limit / 100:g} s of each other. Draw afresh for each, from a wider range."
+                f"{together} of {len(ages)} connections retire within {window:g} s of each other, "
+                "and at most 30% may. Draw a new random number for each, from a wider range."
             )
         else:
             continue
@@ -107,18 +116,23 @@ def check_day(settings: dict[str, Any]) -> str:
                     "and 5 are allowed. The pool must shrink sooner, or further."
                 )
 
-    briefly(day())
+    with time_limit(None):
+        briefly(day())
     return "Ready for the spike, calm after it, quick enough for the rush, and small at night."
 
 
 def _options(settings: object, *allowed: str) -> dict[str, Any]:
-    if not isinstance(settings, dict):
-        raise Wrong(f"The settings should be a dict of Pool's options, not {settings!r}.")
-    for name in settings:
+    options = plain(settings)
+    if not isinstance(options, dict):
+        raise Wrong(f"The settings should be a dict of Pool's options, not {shown(settings)}.")
+    for name, value in options.items():
         if name not in allowed:
             raise Wrong(f"Here you may set only {', '.join(allowed)}; not {name!r}.")
-    return settings
+        if value is not None:
+            amount = number(value, name)
+            options[name] = int(amount) if amount.is_integer() else amount
+    return options
 
 
 def _most_within(ages: list[float], window: float) -> int:
-    return max(sum(start <= age <= start + window for age in ages) for start in ages)
+    return max(bisect_right(ages, age + window) - at for at, age in enumerate(ages))
