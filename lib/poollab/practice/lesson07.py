@@ -7,12 +7,15 @@ from typing import Any
 from poollab.database_model import Database, throughput
 from poollab.load import Request, Run, drive, poisson
 from poollab.pool import Pool
+from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._runaway import time_limit
 from poollab.practice._values import number, whole_size
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import figure, ms, percentile
 
 WORK = 0.005
 MOST_TESTS = 10
+STEEPEST_FALL = 0.03  # at twice the knee. With much more, doubling the size cannot find 90%.
 
 
 @exercise
@@ -24,7 +27,9 @@ def check_pool_size(answer: object) -> str:
         async with Pool(Database(cores=4, contention=0.01), size=size, timeout=3600) as pool:
             return await drive(pool, requests)
 
-    late = percentile((record.latency for record in briefly(first_day()).records[-300:]), 95)
+    with time_limit(None):
+        last = briefly(first_day()).records[-300:]
+    late = percentile((record.latency for record in last), 95)
     result = f"With a pool of {size}, the p95 latency at the end is {figure(ms(late))} ms."
     if late < 0.050:
         return f"{result} The burst waited in the pool, and the database kept its pace."
@@ -40,51 +45,70 @@ def check_pool_size(answer: object) -> str:
 
 @exercise
 def check_fit_contention(fit: Callable[[int, float, int, float], Any]) -> str:
-    for cores, at_knee, size, at_size in [
-        (8, 1600, 108, 800),
-        (2, 900, 10, 750),
-        (4, 500, 50, 500),
-    ]:
-        call = f"fit_contention({cores}, {at_knee}, {size}, {at_size})"
-        contention = number(fit(cores, at_knee, size, at_size), call)
-        if contention < 0:
-            raise Wrong(f"{call} gave {contention:.3g}, but a crowd adds work: k is not negative.")
-        modelled = throughput(size, work=cores / at_knee, cores=cores, contention=contention)
-        if abs(modelled / at_size - 1) > 0.005:
-            raise Wrong(
-                f"{call} gave {contention:.3g}. With that, the model serves {modelled:,.0f} a "
-                f"second, not {at_size}. k is the work added by each query beyond the cores."
-            )
-    if number(fit(8, 1600, 20, 1620), "fit_contention(8, 1600, 20, 1620)") != 0:
-        raise Wrong("When the larger pool did a little better, no contention was seen. Return 0.")
+    def reference(cores: int, at_knee: float, size: int, at_size: float) -> float:
+        return max(0, (at_knee / at_size - 1) / (size - cores))
+
+    def draw(chance: random.Random) -> tuple[int, int, int, int]:
+        # k is a whole number of thousandths, so that an answer may round it.
+        cores, extra, scale = chance.randint(1, 32), chance.randint(1, 100), chance.randint(1, 3)
+        return cores, scale * (1000 + chance.randint(1, 150) * extra), cores + extra, scale * 1000
+
+    def why(_: object, cores: int, at_knee: float, size: int, at_size: float) -> str:
+        if at_size >= at_knee:
+            return "The larger pool did no worse, so no contention was seen. Return 0."
+        return (
+            "k is the share of work added by each query beyond the cores. "
+            f"Here, 1 + k × {size - cores} should equal {at_knee} / {at_size}."
+        )
+
+    edges = [(2, 900, 10, 750), (4, 500, 50, 500), (8, 1600, 20, 1601), (8, 1600, 20, 2400)]
+    edges += [(1, 1001, 2, 1000), (8, 1600, 108, 800), (8, 3000, 208, 1000), (2, 900, 4, 300)]
+    compare("fit_contention", fit, reference, edges + seeded(draw), why=why, tolerance=1e-4)
     return "With your k, the model passes through both measurements."
 
 
 @exercise
 def check_find_size(find_size: Callable[[Callable[[int], float]], Any]) -> str:
-    for cores, contention in [(6, 0.01), (4, 0.0), (48, 0.002), (2, 0.03), (14, 0.0)]:
-        _try_on_server(find_size, cores, contention)
-    return "You found the knee of five servers, whether they fall after it or only level off."
+    chance = random.Random(0)
+    for knee in range(1, 100):
+        for fall in (0, STEEPEST_FALL):
+            with trying(f"a server whose knee is at {knee}"):
+                _try_on_server(find_size, knee, fall / knee, chance)
+    return "You found every knee from 1 to 99, whether the throughput falls after it or levels off."
 
 
-def _try_on_server(find_size: Callable[..., Any], cores: int, contention: float) -> None:
-    wobble, tested = random.Random(cores), []
+def _try_on_server(
+    find_size: Callable[..., Any], knee: int, contention: float, chance: random.Random
+) -> None:
+    work, readings = chance.choice([0.002, 0.004, 0.005, 0.020]), list[str]()
 
     def truth(size: int) -> float:
-        return throughput(size, work=WORK, cores=cores, contention=contention)
+        return throughput(size, work=work, cores=knee, contention=contention)
 
-    def measure(size: int) -> float:
-        tested.append(size)
-        if len(tested) > MOST_TESTS:
-            raise Wrong(f"That is more than {MOST_TESTS} load tests. Take longer strides.")
-        return truth(size) * wobble.uniform(0.98, 1.02)
+    def require_few_tests() -> None:
+        if len(readings) > MOST_TESTS:
+            raise Wrong(f"That is more than {MOST_TESTS} load tests. Take larger steps.")
+
+    def measure(asked: object) -> float:
+        size = number(asked, "The argument of `measure`")
+        if size < 0 or not size.is_integer():
+            raise Wrong(f"You called measure({size:g}), but a size is a whole number, from 1.")
+        # The extremes are what mislead an answer, so they come often.
+        served = truth(int(size)) * chance.choice([0.98, 1.02, chance.uniform(0.98, 1.02)])
+        readings.append(f"measure({size:g}) = {served:.0f}")
+        require_few_tests()
+        return served
 
     size = whole_size(find_size(measure), "find_size")
-    chosen = f"On a server whose knee is at {cores}, you chose {size}"
-    if (share := truth(size) / truth(cores)) < 0.9:
-        raise Wrong(f"{chosen}, which gets only {share:.0%} of the best throughput.")
-    if size >= 2 * cores:
+    require_few_tests()  # again, since the answer may have caught the error
+    chosen = f"After {', '.join(readings) or 'no load test'}, you chose {size}."
+    if size >= 2 * knee:
         raise Wrong(
-            f"{chosen}. That serves no more, and moves the queue into the database. "
-            "Take the smallest size that comes close to the best."
+            f"{chosen} Expected: less than {2 * knee}. A larger pool serves no more, and moves the "
+            "queue into the database. Take the smallest size that comes close to the best."
+        )
+    if round(share := truth(size) / truth(knee), 9) < 0.9:
+        raise Wrong(
+            f"{chosen} That gets only {share:.1%} of the best throughput. Expected: at least 90%. "
+            "Remember that the knee may be anywhere below 100, and each reading 2% off."
         )
