@@ -1,12 +1,15 @@
 """Checks for lesson 08, on connection budgets."""
 
 import math
+import random
 from collections.abc import Callable
 from typing import Any
 
-from poollab.practice._values import whole_size
+from poollab.practice._cases import call_text, compare, seeded, trying
+from poollab.practice._values import plain, shown, whole_size
 from poollab.practice.verdicts import Wrong, exercise
-from poollab.timing import ms
+
+Call = tuple[int, bool, float]  # the member, whether they write, and when, counted in lags
 
 
 @exercise
@@ -22,54 +25,68 @@ def check_size_for_deploy(answer: object) -> str:
 
 @exercise
 def check_largest_size(largest_size: Callable[[int, int, int, int], Any]) -> str:
-    cases = [(180, 12, 1, 0), (180, 10, 1, 0), (180, 4, 4, 5), (90, 1, 2, 10), (180, 24, 6, 0)]
-    for budget, instances, processes, overflow in [*cases, (180, 12, 4, 10), (80, 30, 4, 0)]:
-        call = f"largest_size({budget}, {instances}, {processes}, {overflow})"
-        answer = largest_size(budget, instances, processes, overflow)
-        peak = math.ceil(1.25 * instances)
-        pools = peak * processes
-        if (least := pools * (1 + overflow)) > budget:
-            if answer is not None:
-                raise Wrong(
-                    f"{call} gave {answer!r}, but even pools of 1 could open {least}. Return None."
-                )
-            continue
-        size = whole_size(answer, call)
-        if (most := pools * (size + overflow)) > budget:
-            raise Wrong(
-                f"{call} gave {size}. In a deploy that is {peak} instances × {processes} × "
-                f"({size} + {overflow}) = {most} connections, which is over the budget."
-            )
-        if most + pools <= budget:
-            raise Wrong(f"{call} gave {size}, but {size + 1} fits too.")
+    def peak(instances: int) -> int:
+        return math.ceil(1.25 * instances)
+
+    def reference(budget: int, instances: int, processes: int, overflow: int) -> int | None:
+        return max(0, budget // (peak(instances) * processes) - overflow) or None
+
+    def draw(chance: random.Random) -> tuple[int, int, int, int]:
+        instances, processes = chance.randint(1, chance.choice([8, 50])), chance.randint(1, 6)
+        overflow, size = chance.choice([0, 0, 1, 5, 10]), chance.choice([0, 1, 2, 3, 15, 120])
+        exact_fit = peak(instances) * processes * (size + overflow)
+        return max(1, exact_fit + chance.choice([-1, 0, 1])), instances, processes, overflow
+
+    def why(got: object, budget: int, instances: int, processes: int, overflow: int) -> str:
+        size = reference(budget, instances, processes, overflow) or 0
+        too_large = not size or (isinstance(got, int | float) and got > size)
+        size += too_large
+        return (
+            f"In a deploy, pools of {size} can open {peak(instances)} instances × {processes} × "
+            f"({size} + {overflow}) = {peak(instances) * processes * (size + overflow)} "
+            f"connections, which {'is over' if too_large else 'fits in'} the budget."
+        )
+
+    compare("largest_size", largest_size, reference, seeded(draw, 400), why=why)
     return "Each size fits in the middle of a deploy, with every overflow in use."
 
 
 @exercise
 def check_router(make_router: Callable[[float], Any]) -> str:
-    # The member, whether they write, and when, counted in lags.
-    day = [(1, False, 0.1), (1, True, 1), (2, False, 1.1), (1, False, 1.2), (2, True, 1.3)]
-    day += [(1, False, 1.9), (1, False, 2.1), (2, True, 2.2), (2, False, 3), (2, False, 3.3)]
-    for lag in (0.050, 2.0):
-        router, wrote_at = make_router(lag), dict[int, float]()
-        for member, is_write, lags in day:
-            time = lags * lag
-            server = router.choose(member, is_write, time)
-            if server not in ("primary", "replica"):
-                raise Wrong(f'choose should return "primary" or "replica", not {server!r}.')
-            if is_write:
-                wrote_at[member] = time
-            since = time - wrote_at.get(member, -math.inf)
-            if is_write and server == "replica":
-                raise Wrong("A write went to the replica, which is read-only.")
-            if since < lag and server == "replica":
-                raise Wrong(
-                    f"Member {member} read from the replica {ms(since):g} ms after writing. "
-                    f"With a lag of {ms(lag):g} ms, that is a stale read."
-                )
-            if since > lag and server == "primary":
-                raise Wrong(
-                    f"Member {member} wrote nothing in the last {ms(lag):g} ms, yet read from the "
-                    "primary. The replica could have taken that load."
-                )
+    def draw(chance: random.Random) -> list[Call]:
+        calls, time = [], chance.choice([0.0, 0.0, 100.0])
+        for _ in range(chance.randint(1, 8)):
+            calls.append((chance.randint(1, 3), chance.random() < 0.4, time))
+            time += chance.choice([0, 0.2, 0.2, 0.6, 0.6, 0.998, 1.002, 3])
+        return calls
+
+    crowd = [(n, True, n / 1000) for n in range(1, 201)] + [(n, False, 0.5) for n in range(1, 401)]
+    stories = [[(1, True, 0.0), (1, False, 0.2)], *seeded(draw, 250), crowd]
+    for number, calls in enumerate(sorted(stories, key=len)):
+        # Each story has new members, so routers may share what they remember.
+        calls = [(member + 3 * number, is_write, lags) for member, is_write, lags in calls]
+        _try_router(make_router, (0.050, 2.0, 0.5, 300.0)[number % 4], calls)
     return "Members see their own changes, and every other read goes to the replica."
+
+
+def _try_router(make_router: Callable[[float], Any], lag: float, calls: list[Call]) -> None:
+    router, wrote_at, history = make_router(lag), dict[int, float](), list[str]()
+    for member, is_write, lags in calls:
+        time = round(lags * lag, 6)
+        history.append(call_text("choose", (member, is_write, time)))
+        since = round(time - wrote_at.get(member, -math.inf), 6)
+        if is_write:
+            wrote_at[member] = time
+            expected, why = "primary", "The replica is read-only."
+        elif since < lag:
+            expected, why = (
+                "primary",
+                f"The member wrote {since:g} s ago, so a stale read is possible.",
+            )
+        else:
+            expected, why = "replica", f"The member wrote nothing in the last {lag:g} s."
+        with trying(f"Router({lag:g}), then {'…, ' * (len(history) > 8)}{', '.join(history[-8:])}"):
+            server = plain(router.choose(member, is_write, time))
+            # Exactly one lag after a write, the change is just arriving, so either server will do.
+            if server != expected and (server != "primary" or since != lag):
+                raise Wrong(f"{history[-1]} gave {shown(server)}. Expected: {expected!r}. {why}")
