@@ -1,13 +1,24 @@
 """Checks for lesson 09, on transaction mode."""
 
 import asyncio
+import random
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from poollab.clock import now
 from poollab.model import Connection, Server
+from poollab.practice._cases import seeded, trying
+from poollab.practice._values import plain, shown
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.session_model import DEFAULTS, execute, in_transaction
+
+ROWS = ["loan 1", "loan 2", "loan 3"]
+SETTINGS = {
+    "statement_timeout": ["50ms", "5s", "0"],
+    "work_mem": ["64MB", "512kB"],
+    "search_path": ["kiosk", "branch, public", '"$user", archive'],
+}
 
 
 class _UnluckyClient:
@@ -16,19 +27,33 @@ class _UnluckyClient:
     def __init__(self, free: deque[Connection]) -> None:
         self.free = free
         self.held: Connection | None = None
-        self.limits: list[object] = []  # the statement_timeout that each query ran under
+        self.limits: list[str] = []  # the statement_timeout that each query ran under
+        self.leaks: list[str] = []  # state that another client could meet, even for a moment
 
     async def send(self, sql: str) -> object:
         connection = self.held = self.held or self.free.popleft()
         try:
             reply = await execute(connection, sql)
-            if reply == "rows of loan":
-                self.limits.append(await execute(connection, "SHOW statement_timeout"))
+            if reply == "rows of loan" and not sql.strip().lower().startswith("update"):
+                self.limits.append(_setting(connection, "statement_timeout"))
+                return list(ROWS)
             return reply
         finally:
             if not in_transaction(connection):
+                for name, value in connection.session.items():
+                    if value not in ("default", DEFAULTS.get(name.removeprefix("setting "), "")):
+                        self.leaks.append(f"The {name} was left on server {connection}")
                 self.free.append(connection)
                 self.held = None
+
+    def has_lock(self) -> bool:
+        return bool(self.held and any("lock " in name for name in self.held.session))
+
+    def require_nothing_left(self) -> None:
+        if self.held:
+            raise Wrong("A transaction was left open, so its server connection never goes back.")
+        if self.leaks:
+            raise Wrong(f"{self.leaks[0]}, for a stranger to inherit.")
 
 
 async def _connections(count: int) -> deque[Connection]:
@@ -36,82 +61,120 @@ async def _connections(count: int) -> deque[Connection]:
     return deque([await server.connect() for _ in range(count)])
 
 
-def _require_nothing_left(*clients: _UnluckyClient) -> None:
-    if any(client.held for client in clients):
-        raise Wrong("A transaction was left open, so its server connection never goes back.")
-    for connection in clients[0].free:
-        for name in connection.session:
-            raise Wrong(f"The {name} was left on server {connection}, for a stranger to inherit.")
+def _setting(connection: Connection, name: str) -> str:
+    """Like SHOW, but it takes no time in which an unfinished statement could finish."""
+    lasting = connection.session.get(f"setting {name}", "default")
+    value = connection.session.get(f"local setting {name}", lasting)
+    return DEFAULTS[name] if value == "default" else str(value)
 
 
 @exercise
 def check_kiosk_query(kiosk_query: Callable[..., Any]) -> str:
-    async def trial() -> None:
-        client = _UnluckyClient(await _connections(4))
-        if await kiosk_query(client) != "rows of loan" or not client.limits:
-            raise Wrong("It should still fetch and return the rows of the loan table.")
-        if any(limit not in ("50ms", "50") for limit in client.limits):
+    async def trial(client: _UnluckyClient) -> None:
+        if (rows := plain(await kiosk_query(client))) != ROWS or not client.limits:
             raise Wrong(
-                f"The query ran with a statement_timeout of {client.limits[-1]}, not 50ms. "
-                "A setting is sure to apply only inside the transaction that makes it."
+                f"kiosk_query gave {shown(rows)}. Expected: {ROWS}. "
+                "Return what `SELECT * FROM loan` returns."
             )
-        _require_nothing_left(client)
+        for limit in client.limits:
+            if limit.replace(" ", "") not in ("50ms", "50", "0.05s", "0.050s", "50000us"):
+                raise Wrong(
+                    f"The query ran with a statement_timeout of {limit}, not 50ms. "
+                    "A setting is sure to apply only inside the transaction that makes it."
+                )
+        client.require_nothing_left()
 
-    briefly(trial())
+    for _ in range(2):  # an answer may do its SET only the first time
+        briefly(trial(_UnluckyClient(briefly(_connections(4)))))
     return "The limit applies to the query, and ends with its transaction."
 
 
 @exercise
 def check_remind(remind: Callable[..., Any]) -> str:
-    async def night(free: deque[Connection]) -> None:
-        sent = 0
-
-        async def send_reminders() -> None:
-            nonlocal sent
-            sent += 1
-            await asyncio.sleep(1)
+    async def night(free: deque[Connection], starts: Sequence[float], takes: float) -> None:
+        started, finished = list[bool](), list[bool]()  # whether the sender had a lock then
 
         async def instance(client: _UnluckyClient, late: float) -> None:
-            await asyncio.sleep(late)  # no two clocks strike midnight together
+            async def send_reminders() -> None:
+                started.append(client.has_lock())
+                await asyncio.sleep(takes)
+                finished.append(client.has_lock())
+
+            await asyncio.sleep(late)
             await remind(client, send_reminders)
 
-        clients = [_UnluckyClient(free) for _ in range(3)]
-        await asyncio.gather(*map(instance, clients, (0, 0, 0.5)))
-        if sent != 1:
+        clients = [_UnluckyClient(free) for _ in starts]
+        await asyncio.gather(*map(instance, clients, starts))
+        await asyncio.sleep(takes)  # for any sending that goes on in a task of its own
+        advice = "One instance should get the lock, and keep it until it has finished sending."
+        if len(finished) < len(started):
+            raise Wrong(f"The sending was cancelled. {advice}")
+        if len(started) != 1:
+            raise Wrong(f"The reminders were sent {len(started)} times, not once. {advice}")
+        for client in clients:
+            client.require_nothing_left()
+        if not all(started + finished):
             raise Wrong(
-                f"Three instances sent the reminders {sent} times. One should get the lock, "
-                "and keep it until it has finished sending."
+                f"For some of the time, the sender's transaction held no advisory lock. {advice} "
+                "Real instances are separate processes, and share only the database."
             )
-        _require_nothing_left(*clients)
 
-    async def two_nights() -> None:
-        free = await _connections(4)
-        await night(free)
-        await night(free)
+    async def nights() -> bool:
+        free = await _connections(8)
+        schedules: list[tuple[Sequence[float], float]] = [([0], 1), ([0, 0], 1), ([0, 0, 0.5], 1)]
+        schedules += [([0, 0.001, 30, 3599], 3600), ([0], 1)]
+        for count, (starts, takes) in enumerate(schedules, 1):
+            with trying(f"night {count}. Instances start at {starts} s; sending takes {takes} s."):
+                await night(free, starts, takes)
+        client = _UnluckyClient(free)
+        await asyncio.gather(remind(client, _fail_to_send), return_exceptions=True)
+        return client.held is None
 
-    briefly(two_nights())
-    return "One instance sends each night, and the lock is gone by morning."
+    praise = "One instance sends each night, and the lock is gone by morning."
+    if briefly(nights()):
+        return praise
+    # The task does not ask for this, so it is only advice.
+    return f"{praise} If the sending raises an error, though, the lock stays. Use `finally`."
+
+
+async def _fail_to_send() -> None:
+    raise ConnectionError("The mail server is down.")
 
 
 @exercise
 def check_carry(carry: Callable[..., Any]) -> str:
-    kiosk = {"statement_timeout": "50ms"}
-    report = {"work_mem": "64MB", "statement_timeout": "5s"}
+    def draw(chance: random.Random) -> list[tuple[int, dict[str, str]]]:
+        clients = [
+            {name: chance.choice(each) for name, each in SETTINGS.items() if chance.random() < 0.5}
+            for _ in range(3)
+        ]
+        return [(chance.randrange(2), chance.choice(clients)) for _ in range(chance.randint(1, 5))]
 
-    async def trial() -> None:
-        connections = await _connections(2)
-        for settings in (kiosk, kiosk, report, {}, kiosk, report, {}):
-            connections.rotate()
-            await carry(connections[0], dict(settings))
-            for name, wanted in (DEFAULTS | settings).items():
-                seen = await execute(connections[0], f"SHOW {name}")
-                if seen != wanted:
-                    fault = "Its own was lost" if name in settings else "Another's has leaked"
-                    if seen == wanted.lower():
-                        fault = "Put the value in single quotes"
-                    raise Wrong(f"A client that set {settings} sees {name} = {seen}. {fault}.")
-            if in_transaction(connections[0]):
-                raise Wrong("Do not open a transaction: the client has not asked for one.")
+    async def lend(connection: Connection, settings: dict[str, str]) -> None:
+        before, began, given = dict(connection.session), now(), dict(settings)
+        await carry(connection, given)
+        for name, wanted in (DEFAULTS | settings).items():
+            if (seen := _setting(connection, name)) != wanted:
+                fault = "Its own was lost" if name in settings else "Another's has leaked"
+                if seen == wanted.lower():
+                    fault = "Put the value in single quotes"
+                raise Wrong(f"The last client sees {name} = {seen}. Expected: {wanted}. {fault}.")
+        if in_transaction(connection):
+            raise Wrong("Do not open a transaction: the client has not asked for one.")
+        if given != settings:
+            raise Wrong(f"You changed the client's dict to {given}. The proxy needs it again.")
+        if connection.session != before and now() == began:
+            raise Wrong("Use `execute`. A proxy can change a session only by sending SQL.")
 
-    briefly(trial())
+    async def trials() -> None:
+        server = Server()
+        first = [[(0, {"work_mem": "64MB"})], [(0, {"work_mem": "64MB"}), (0, {})]]
+        for story in sorted([*first, *seeded(draw, 100)], key=len):
+            connections, calls = [await server.connect() for _ in range(2)], []
+            for which, settings in story:
+                calls.append(f"carry(connection_{'ab'[which]}, {settings})")
+                with trying(", then ".join(calls)):
+                    await lend(connections[which], settings)
+
+    briefly(trials())
     return "Each client sees its own settings on every server connection, and nobody else's."
