@@ -4,13 +4,14 @@ import asyncio
 import functools
 import io
 import linecache
+import sys
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from html import escape
-from typing import Any, Literal, NoReturn, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from poollab.clock import Deadlock, Endless, simulate
 from poollab.practice._runaway import Runaway, is_students, time_limit
@@ -116,15 +117,20 @@ def _attempt(answers: list[object]) -> Iterator[None]:
 
 def briefly(coroutine: Coroutine[Any, Any, T], max_steps: int = 100_000) -> T:
     """`simulate`, on a budget that stops an endless answer within a second or so."""
-    real_sleep, time.sleep = time.sleep, _refuse_to_sleep
+    real_sleep = time.sleep
+
+    def sleep(seconds: Any, /) -> None:
+        if is_students(sys._getframe(1).f_code.co_filename):  # the kernel's own threads sleep too
+            raise Wrong(
+                "`time.sleep` stops every task, not only this one. Use `await asyncio.sleep`."
+            )
+        real_sleep(seconds)
+
+    time.sleep = sleep
     try:
         return simulate(coroutine, max_steps=max_steps)
     finally:
         time.sleep = real_sleep
-
-
-def _refuse_to_sleep(_: object, /) -> NoReturn:
-    raise Wrong("`time.sleep` stops every task, not only this one. Use `await asyncio.sleep`.")
 
 
 def explain(error: BaseException) -> Verdict:
