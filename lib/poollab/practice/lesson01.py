@@ -3,12 +3,13 @@
 import math
 import sqlite3
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
 from poollab import library
-from poollab.practice._values import number
+from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._values import number, plain
 from poollab.practice.verdicts import Wrong, exercise
 from poollab.timing import figure
 
@@ -18,44 +19,75 @@ MOST_READINGS = 10_000
 
 @exercise
 def check_titles(titles: Callable[..., Any]) -> str:
-    path = library.build()
+    path = library.build(loans=1000)  # which adds 50 books
     opened: list[sqlite3.Connection] = []
-    expected = ["Middlemarch", "Frankenstein", "Don Quixote", "Frankenstein"]
+
+    def connect() -> sqlite3.Connection:
+        opened.append(tidying.enter_context(closing(library.connect(path))))
+        return opened[-1]
+
+    def require_closed(advice: str) -> None:
+        for connection in opened:
+            with suppress(sqlite3.ProgrammingError):
+                connection.execute("SELECT 1")
+                raise Wrong(f"The connection was left open. Keep `closing`: {advice}")
+        opened.clear()
+
+    def watched(_: object, book_ids: list[int]) -> object:
+        found = plain(titles(connect, list(book_ids)))
+        if book_ids and len(opened) != 1:
+            raise Wrong(f"It opened {len(opened)} connections. It needs just one.")
+        require_closed("a plain `with` on a SQLite connection does not close it.")
+        return found
+
+    lists = seeded(lambda chance: chance.choices(range(1, 56), k=chance.randint(2, 6)), 10)
     with ExitStack() as tidying:
-
-        def connect() -> sqlite3.Connection:
-            opened.append(tidying.enter_context(closing(library.connect(path))))
-            return opened[-1]
-
-        if (found := titles(connect, [3, 1, 4, 1])) != expected:
-            raise Wrong(f"For books 3, 1, 4 and 1 it should return {expected}, not {found!r}.")
-        if len(opened) != 1:
-            raise Wrong(f"It opened {len(opened)} connections for four books. It needs just one.")
-        try:
-            opened[0].execute("SELECT 1")
-        except sqlite3.ProgrammingError:
-            return "Four queries shared one connection, and it was closed afterwards."
-    raise Wrong(
-        "The connection was left open. Keep `closing`: a plain `with` on a SQLite connection "
-        "does not close it."
-    )
+        known = dict(connect().execute("SELECT book_id, title FROM book"))
+        opened.clear()
+        compare(
+            "titles",
+            watched,
+            lambda _, book_ids: [known[book] for book in book_ids],
+            [(connect, ids) for ids in ([], [3], [3, 1], [1, 1], [*known] * 3, *lists)],
+            why=lambda *_: "It should return one title for each id, in the order of the ids.",
+        )
+        with trying("titles(connect, [1, 999]), where there is no book 999"):
+            with suppress(Exception):
+                plain(titles(connect, [1, 999]))
+            require_closed("it closes the connection even when a lookup raises an error.")
+    return "All the queries shared one connection, and it was closed afterwards."
 
 
 @exercise
 def check_queries_needed(queries_needed: Callable[[float, float], Any]) -> str:
-    for rtt, share in [(0, 0.1), (1, 0.1), (50, 0.1), (5, 0.5), (0.5, 0.01), (20, 0.9)]:
-        call = f"queries_needed({rtt}, {share})"
-        count = number(queries_needed(rtt, share), call)
-        if count < 1 or not count.is_integer():
-            raise Wrong(f"{call} gave {count:g}, but queries come in whole numbers, from 1.")
-        # Where the share is met exactly, rounding may tip a right answer either way.
-        if (spent := _opening_share(rtt, count)) > share + 1e-9:
-            raise Wrong(f"{call} gave {count:g}, but opening is still {spent:.3%} of the time.")
-        if _opening_share(rtt, count - 1) < share - 1e-9:
-            raise Wrong(
-                f"{call} gave {count:g}, but fewer will do. The total time includes the opening, "
-                "and the opening does not include a query."
-            )
+    def answer(rtt: float, share: float) -> float:
+        return number(queries_needed(rtt, share), "queries_needed")
+
+    def why(got: float, rtt: float, share: float) -> str:
+        if got < 1 or not got.is_integer():
+            return "Queries come in whole numbers, from 1."
+        if got < _break_even(rtt, share):
+            return f"With {got:g}, opening is still {_opening_share(rtt, got):.3%} of the time."
+        return (
+            "Fewer will do. The total time includes the opening, "
+            "and the opening does not include a query."
+        )
+
+    cases = [(0, 0.7), (1, 0.1), (0.2, 0.01), (50, 0.1), (20, 0.9)]
+    cases += seeded(lambda chance: (chance.randint(0, 200) / 2, chance.randint(2, 95) / 100), 60)
+    compare(
+        "queries_needed",
+        answer,
+        lambda *case: math.ceil(_break_even(*case)),
+        [case for case in cases if 1e-6 < _break_even(*case) % 1 < 1 - 1e-6],
+        why=why,
+    )
+    # Where the share is met exactly, rounding can tip a right answer, but not at both of these.
+    if (got := answer(8.96, 0.5)) != 8 and answer(18.04, 0.5) != 7:
+        raise Wrong(
+            f"queries_needed(8.96, 0.5) gave {got:g}. Expected: 8. With 8 queries, opening is "
+            'exactly half of the time, and "at most" allows that.'
+        )
     return "Right at every distance. The nearer the server, the more queries it takes."
 
 
@@ -72,23 +104,24 @@ def check_fair_ratio(fair_ratio: Callable[[Timer, Timer], Any]) -> str:
                 raise Wrong(f"It took over {MOST_READINGS:,} readings. A few rounds will do.")
             return seconds * slowdown(taken)
 
-        answer = number(fair_ratio(lambda: read(ratio / 100), lambda: read(0.01)), "fair_ratio")
-        if not math.isclose(answer, ratio, rel_tol=0.2):
-            raise Wrong(
-                f"On a machine that {machine}, A takes {ratio} times as long as B, "
-                f"but you said {figure(answer)}. {advice}"
-            )
+        b = 0.05 + ratio / 100
+        with trying(f"A usually takes {figure(ratio * b)} s, and B {figure(b)} s"):
+            answer = number(fair_ratio(lambda: read(ratio * b), lambda: read(b)), "fair_ratio")
+            # On a machine that keeps slowing, even the second of a pair is a little slower.
+            if not math.isclose(answer, ratio, rel_tol=0.2 if machine == "gets busier" else 0.02):
+                raise Wrong(
+                    f"On a machine that {machine}, A takes {ratio} times as long as B, "
+                    f"but you said {figure(answer)}. {advice}"
+                )
         return taken
 
-    readings = race(13, "is quiet", lambda n: 1, "Divide the seconds that A returns by B's.")
+    for ratio in (2, 0.4, *seeded(lambda chance: chance.randint(1, 150) / 10, 4)):
+        readings = race(ratio, "is quiet", lambda n: 1, "Divide the seconds that A returns by B's.")
     race(7, "starts cold", partial(_hiccup, 1), "The first reading was slow: warm up.")
-    for unlucky in range(2, min(readings, 20) + 1):
-        race(
-            3,
-            "hiccups",
-            partial(_hiccup, unlucky),
-            "One reading was far too long: take several, and use the median.",
-        )
+    for unlucky in range(2, readings + 1):
+        if min(unlucky, readings - unlucky) < 20 or abs(unlucky - readings / 2) < 3:
+            advice = f"Reading {unlucky} was far too long: take several, and use the median."
+            race(3, "hiccups", partial(_hiccup, unlucky), advice)
     race(
         2,
         "gets busier",
@@ -100,6 +133,11 @@ def check_fair_ratio(fair_ratio: Callable[[Timer, Timer], Any]) -> str:
 
 def _hiccup(unlucky: int, reading: int) -> float:
     return 1000 if reading == unlucky else 1
+
+
+def _break_even(rtt: float, share: float) -> float:
+    """The number of queries, perhaps not whole, at which opening is exactly that share."""
+    return (1 / share - 1) / (1 / _opening_share(rtt, 1) - 1)
 
 
 def _opening_share(rtt: float, queries: float) -> float:
