@@ -1,6 +1,7 @@
 """Checks for lesson 02. A student's pool must treat the same callers as the library's does."""
 
 import asyncio
+import random
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from poollab.clock import Endless, now
 from poollab.load import Lender, Record, Run
 from poollab.model import Connection, Server
 from poollab.pool import Pool
+from poollab.practice._cases import seeded, trying
 from poollab.practice.verdicts import Wrong, briefly, exercise, explain
 from poollab.show import timeline
 from poollab.timing import figure, ms
@@ -29,18 +31,19 @@ class Caller(NamedTuple):
     at: float
     hold: float = 0.040
     loans: int = 1  # each is asked for straight after the last is given back
-    fails: bool = False
-    then_cancels: int | None = None  # another caller's number, the moment that it has released
+    fails: type[Exception] | None = None
+    cancels_next: bool = False  # the caller after it, the moment that it has released
     cancelled_at: float | None = None
 
 
 @dataclass(frozen=True)
 class Trial:
-    story: str
+    story: str  # empty for a random trial
     advice: str
     callers: list[Caller]
     size: int = 1
     timeout: float = 0.200
+    tie: int | None = None  # a request that may be served or time out: both are due at once
 
 
 EVERYDAY = [
@@ -76,58 +79,154 @@ EVERYDAY = [
     Trial(
         "Request 1 raises an error while it holds the only connection.",
         "Release in `finally`, exactly once, and let the error reach the caller.",
-        [Caller(0, fails=True), Caller(0.010), Caller(0.020)],
+        [Caller(0, fails=BadQuery), Caller(0.010), Caller(0.020)],
+    ),
+    Trial(
+        "Request 1's own query raises TimeoutError.",
+        "Release in `finally`, whatever the error is.",
+        [Caller(0, fails=TimeoutError), Caller(0.010)],
     ),
     Trial(
         "Request 1 is cancelled while it holds the only connection.",
         "`except Exception` does not see a cancellation, but `finally` does.",
         [Caller(0, cancelled_at=0.030), Caller(0.010)],
     ),
-]
-
-CANCELLATIONS = [
     Trial(
         "Request 2 is cancelled while it waits.",
         "It has no connection to give back. Let its CancelledError through, and pass over it.",
         [Caller(0), Caller(0.010, cancelled_at=0.030), Caller(0.020)],
     ),
+]
+
+CROWD = Trial(
+    "A crowd of 40 shares five connections.",
+    "Use every connection that you were given, and let the queue grow as long as it needs to.",
+    [Caller(n / 10_000, hold=0.020) for n in range(40)],
+    size=5,
+)
+
+CANCELLATIONS = [
     Trial(
         "Request 2 is handed the connection, and is cancelled before it can wake.",
         "The connection is in request 2's future. Pass it on, then raise CancelledError again.",
-        [Caller(0, then_cancels=2), Caller(0.010), Caller(0.020), Caller(0.030)],
+        [Caller(0, cancels_next=True), Caller(0.010), Caller(0.020), Caller(0.030)],
+    ),
+    Trial(
+        "Request 2 is handed the connection and cancelled, and nobody else waits.",
+        "`release` knows where a connection goes, whether or not anyone is waiting.",
+        [Caller(0, cancels_next=True), Caller(0.010), Caller(0.060), Caller(0.070)],
+    ),
+    Trial(
+        "Request 2 is handed the connection and cancelled, and request 3 has already left.",
+        "`release` knows how to pass over waiters who have gone.",
+        [
+            Caller(0, cancels_next=True),
+            Caller(0.010),
+            Caller(0.020, cancelled_at=0.03),
+            Caller(0.025),
+        ],
+    ),
+    Trial(
+        "Request 2 times out, and request 1 releases before request 2 can wake.",
+        "The future is already cancelled then, and `release` may have taken it off the queue.",
+        [Caller(0, hold=0.060), Caller(0.010), Caller(0.120), Caller(0.140)],
+        timeout=0.050,
+        tie=2,
     ),
 ]
 
 
 @exercise
 def check_pool(kind: PoolClass) -> str:
-    for trial in EVERYDAY:
-        _judge(kind, trial)
+    _judge_all(kind, EVERYDAY, races=False)
     return "Your pool serves in order, ends every wait, and survives a borrower's error."
 
 
 @exercise
 def check_cancellation(kind: PoolClass) -> str:
-    for trial in EVERYDAY + CANCELLATIONS:
-        _judge(kind, trial)
-    if not briefly(_survives_a_timeout_at_the_hand_off(kind)):
+    _judge_all(kind, EVERYDAY + CANCELLATIONS, races=True)
+    if (holders := briefly(_holders_after_a_timeout_at_the_hand_off(kind))) != 1:
         raise Wrong(
-            "A waiter is handed the connection, and times out before it can wake. The connection "
-            "is lost. Outside the timeout's block the error is already a TimeoutError, so catch "
+            "A waiter is handed the only connection, and times out before it can wake. "
+            f"After that, {holders} callers can hold it at once. Expected: 1. Release it exactly "
+            "once. Outside the timeout's block the error is already a TimeoutError, so catch "
             "the CancelledError inside it."
         )
     return "Waiting, holding or just between the two: no cancellation cost you a connection."
 
 
-async def _survives_a_timeout_at_the_hand_off(kind: PoolClass) -> bool:
+def _judge_all(kind: PoolClass, stories: list[Trial], races: bool) -> None:
+    drawn = seeded(lambda chance: _mixed_trial(chance, races), 40)
+    for trial in [*stories, *drawn, CROWD]:
+        if wrong := _judge(kind, trial):
+            raise wrong if trial.story else _shrunk(kind, trial, wrong)
+    if briefly(_shares_with_another_pool(kind)):
+        raise Wrong(
+            "A waiter at one pool got a connection that was released to another pool. "
+            "Make the idle list and the queue in `__init__`, so that each pool has its own."
+        )
+
+
+def _mixed_trial(chance: random.Random, races: bool) -> Trial:
+    size, callers = chance.randint(1, 3), []
+    for digit, tens in enumerate(sorted(chance.choices([0, 0, 0, 1, 2, 6, 9], k=9))):
+        # Each caller's times end in its own digit, so no two events are due at the same moment.
+        at, twist = (10 * tens + digit) / 1000, chance.randrange(6)
+        callers.append(
+            Caller(
+                at,
+                hold=chance.randint(1, 9) / 100,
+                fails=BadQuery if twist == 0 else None,
+                cancelled_at=at + 0.0205 if twist == 1 else None,
+                cancels_next=twist > 3 and races and size == 1,
+            )
+        )
+    advice = "Follow each connection on the timeline."
+    return Trial("", advice, callers, size, timeout=chance.randint(3, 9) / 100)
+
+
+def _shrunk(kind: PoolClass, trial: Trial, wrong: Wrong) -> Wrong:
+    """The same failure, with every caller left out that it does not need."""
+    for caller in trial.callers[::-1]:
+        fewer = replace(trial, callers=[other for other in trial.callers if other != caller])
+        if fewer.callers and (still := _judge(kind, fewer)):
+            trial, wrong = fewer, still
+    return wrong
+
+
+def _story(trial: Trial) -> str:
+    return f"A pool of {trial.size} has a timeout of {ms(trial.timeout):g} ms." + "".join(
+        f" Request {number} asks at {ms(caller.at):g} ms to hold for {ms(caller.hold):g}"
+        + ", and its query fails" * bool(caller.fails)
+        + ", and cancels the next request as it ends" * caller.cancels_next
+        + (f", and is cancelled at {ms(caller.cancelled_at):g}." if caller.cancelled_at else ".")
+        for number, caller in enumerate(trial.callers, 1)
+    )
+
+
+async def _shares_with_another_pool(kind: PoolClass) -> bool:
+    server = Server()
+    ours, other = [kind([await server.connect()], 0.050) for _ in range(2)]
+
+    async def borrow(pool: Lender, seconds: float) -> None:
+        async with pool.connection():
+            await asyncio.sleep(seconds)
+
+    # The third should time out, though the second is over long before.
+    loans = borrow(ours, 0.100), borrow(other, 0.010), borrow(ours, 0)
+    return (await asyncio.gather(*loans, return_exceptions=True))[2] is None
+
+
+async def _holders_after_a_timeout_at_the_hand_off(kind: PoolClass) -> int:
     pool: Any = kind([await Server().connect()], 0.050)
     # A callback, since a task that woke at this instant would release only after the timeout.
     asyncio.get_running_loop().call_later(0.050, pool.release, await pool.acquire())
-    for _ in ("the unlucky waiter", "the next borrower"):
+    holders = 0
+    for _ in ("the unlucky waiter", "the next borrower", "one more"):
         with suppress(TimeoutError):
             await pool.acquire()
-            return True
-    return False
+            holders += 1
+    return holders
 
 
 class _Attempt:
@@ -174,8 +273,9 @@ class _Attempt:
         await asyncio.sleep(caller.at)
         for _ in range(caller.loans):
             await self._borrow(pool, caller)
-        if caller.then_cancels:
-            self._tasks[caller.then_cancels - 1].cancel()
+        following = self.trial.callers.index(caller) + 1
+        if caller.cancels_next and following < len(self._records):
+            self._tasks[following].cancel()
 
     async def _borrow(self, pool: Lender, caller: Caller) -> None:
         clock = asyncio.get_running_loop().time  # a stuck caller may outlive its loop
@@ -191,35 +291,37 @@ class _Attempt:
                 record.lent, record.connection = clock(), connection.number
                 await connection.query(caller.hold)
                 if caller.fails:
-                    raise BadQuery
+                    raise caller.fails
             record.outcome = "served"
         except (Exception, asyncio.CancelledError) as error:
             timed_out = isinstance(error, TimeoutError)
-            record.outcome = "timed out" if timed_out else "failed"
+            record.outcome = "timed out" if timed_out and record.lent is None else "failed"
             if not (timed_out or isinstance(error, BadQuery)):
                 raise
         finally:
             record.ended = clock()
 
 
-def _judge(kind: PoolClass, trial: Trial) -> None:
-    right, theirs = _Attempt(trial), _Attempt(trial)
+def _judge(kind: PoolClass, trial: Trial) -> Wrong | None:
+    right, theirs, story = _Attempt(trial), _Attempt(trial), trial.story or _story(trial)
     briefly(right.try_library_pool())
-    try:
-        briefly(theirs.try_class(kind))
-    except NotImplementedError:
-        raise
-    except Endless:
-        fault = "Your pool awaits for ever in a loop, and no time passes. Wait on a future."
-    except Exception as error:
-        if not theirs.run.records:
+    with trying(story):
+        try:
+            briefly(theirs.try_class(kind))
+        except NotImplementedError:
             raise
-        fault = re.sub(r"(?<![.?])$", ".", explain(error).message)
-    else:
-        fault = _shared(theirs.run) or _first_difference(right.run, theirs.run)
-    if fault:
-        chart = timeline(theirs.run) if theirs.run.records else None
-        raise Wrong(f"{trial.story} {fault} {trial.advice}", chart)
+        except Endless:
+            fault = "Your pool awaits for ever in a loop, and no time passes. Wait on a future."
+        except Exception as error:
+            if not theirs.run.records:
+                raise
+            fault = re.sub(r"(?<![.?])$", ".", explain(error).message)
+        else:
+            fault = _shared(theirs.run) or _first_difference(right.run, theirs.run, trial.tie)
+    if not fault:
+        return None
+    chart = timeline(theirs.run) if theirs.run.records else None
+    return Wrong(f"{story} {fault} {trial.advice}", chart)
 
 
 def _shared(run: Run) -> str:
@@ -231,17 +333,17 @@ def _shared(run: Run) -> str:
     return ""
 
 
-def _first_difference(right: Run, theirs: Run) -> str:
+def _first_difference(right: Run, theirs: Run, tie: int | None) -> str:
     # A stuck job asks less often, but by then one of its records differs.
     for number, pair in enumerate(zip(right.records, theirs.records, strict=False), 1):
         expected, found = map(_fate, pair)
-        if expected != found:
+        if expected != found and (number != tie or pair[1].outcome not in ("served", "timed out")):
             return f"Request {number} should have been {expected}, but was {found}."
     return ""
 
 
 def _fate(record: Record) -> str:
-    end = f"{figure(ms(record.ended))} ms"
+    end = f"{figure(ms(record.ended), 4)} ms"
     if record.lent is None:
         words = {
             "unfinished": "still waiting",
@@ -249,7 +351,7 @@ def _fate(record: Record) -> str:
             "timed out": "given a timeout",
         }
         return f"{words[record.outcome]} at {end}"
-    loan = f"from {figure(ms(record.lent))} to {end}"
+    loan = f"from {figure(ms(record.lent), 4)} to {end}"
     if record.outcome == "served":
         return f"served {loan}"
     return f"lent a connection {loan} ({record.outcome})"
