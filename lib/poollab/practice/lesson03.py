@@ -2,101 +2,186 @@
 
 import asyncio
 import math
+import random
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import count, product
+from statistics import quantiles
+from types import CodeType
 from typing import Any
 
 from poollab.clock import now
 from poollab.load import Request, Run, burst, drive, poisson
-from poollab.model import Server
+from poollab.model import Connection, Server
 from poollab.pool import Pool
-from poollab.practice._values import whole_size
+from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._runaway import time_limit
+from poollab.practice._values import plain, shown, whole_size
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.queueing import replay
 from poollab.show import timeline
+from poollab.show.chart import Chart
 from poollab.timing import figure, ms, percentile
+
+# The course's p95 is the nearest rank. The next rank, and NumPy's interpolation, are fair too.
+_P95S: list[Callable[[list[float]], float]] = [
+    lambda waits: percentile(waits, 95),
+    lambda waits: sorted(waits)[len(waits) * 95 // 100],
+    lambda waits: quantiles(waits, n=20, method="inclusive")[-1] if waits[1:] else 0,
+]
 
 
 @exercise
 def check_search(search: Callable[..., Any]) -> str:
-    async def trial() -> None:
-        async with Pool(Server(), size=2) as pool:
-            busy_during_cover, cover_asked_at = [], []
+    async def trial(mishap: str = "") -> None:
+        server = Server()
+        async with Pool(server, size=1, min_size=1) as pool:
+            (lent,) = server.connections
+            queries, covers = [], []  # each with the number of connections in use as it began
+
+            async def query(seconds: float, reply: object = None) -> object:
+                queries.append(((ms(seconds), reply), pool.stats.busy))
+                if mishap == "the query fails":
+                    raise LookupError("no such table")
+                return await Connection.query(lent, seconds, reply)
 
             async def fetch_cover(book: str) -> str:
-                cover_asked_at.append(now())
-                busy_during_cover.append(pool.stats.busy)
+                covers.append((ms(now()), pool.stats.busy))
                 await asyncio.sleep(0.045)
-                return f"the cover of {book}"
+                return f"{book}.jpg"
 
-            async def busy_in_mid_query() -> int:
-                await asyncio.sleep(0.0025)
-                return pool.stats.busy
-
-            lent, result = await asyncio.gather(busy_in_mid_query(), search(pool, fetch_cover))
-            if result != ("Middlemarch", "the cover of Middlemarch"):
-                raise Wrong(f"It should still return the book and its cover, not {result!r}.")
+            lent.query = query  # type: ignore[method-assign]
+            if mishap:
+                with suppress(LookupError, TimeoutError):
+                    async with asyncio.timeout(0.002):
+                        result = await search(pool, fetch_cover)
+                    raise Wrong(
+                        f"When {mishap}, it returns {shown(result)}. Let the error through."
+                    )
+                if pool.stats.busy:
+                    raise Wrong(
+                        f"When {mishap}, the connection is never released. Keep `async with`."
+                    )
+                return
+            result = plain(await search(pool, fetch_cover))
+            if result != ["Middlemarch", "Middlemarch.jpg"] or len(covers) != 1:
+                raise Wrong(
+                    f"It returned {shown(result)}. It should still return the book and its cover, "
+                    "'Middlemarch' and 'Middlemarch.jpg', from one call of fetch_cover."
+                )
             if not pool.stats.loans:
                 raise Wrong("It never borrowed a connection, and the query needs one.")
-            if any(at < 0.005 for at in cover_asked_at):
+            if [asked for asked, _ in queries] != [(5, "Middlemarch")]:
+                raise Wrong("It should still run one query of 5 ms, whose reply names the book.")
+            if covers[0][0] < 5:
                 raise Wrong("The cover is fetched before the query has named the book.")
-            if not lent:
+            if not queries[0][1]:
                 raise Wrong("The query runs after its connection has gone back, to someone else.")
-            if any(busy_during_cover):
+            if covers[0][1] or pool.stats.busy:
                 raise Wrong(
                     "The connection is still lent while the cover is fetched, so a 5 ms query "
                     "holds it for 50 ms. At 1,000 requests a second, that keeps 50 busy."
                 )
+            if ms(now()) != 50 or pool.stats.loans > 1 or server.connections != {lent}:
+                raise Wrong(
+                    f"It takes {ms(now()):g} ms. It should take 50 ms, and acquire one connection "
+                    "once and leave it open. Add no other work."
+                )
 
-    briefly(trial())
+    for mishap in ("", "the query fails", "the search is cancelled during its query"):
+        briefly(trial(mishap))
     return "The connection is back before the cover is fetched: a load of 5 instead of 50."
 
 
 @exercise
 def check_size_for_burst(size_for_burst: Callable[[int, int, int], Any]) -> str:
-    cases = [(24, 40, 240), (24, 40, 100), (25, 40, 200), (10, 30, 100), (7, 20, 20), (3, 5, 900)]
-    for count, hold_ms, deadline_ms in cases:
-        call = f"size_for_burst({count}, {hold_ms}, {deadline_ms})"
-        if (answer := size_for_burst(count, hold_ms, deadline_ms)) is None:
-            raise Wrong(f"{call} gave None, but a hold fits in that deadline. Return the size.")
-        size = whole_size(answer, call)
-        run = briefly(_serve(size, burst(count, hold=hold_ms / 1000)))
-        if ms(run.duration) > deadline_ms:
-            raise Wrong(
-                f"{call} gave {size}, but that pool needs {math.ceil(count / size)} rounds and "
-                f"ends at {ms(run.duration):g} ms. Only whole rounds count.",
-                timeline(run),
+    charts: list[Chart] = []
+
+    def smallest(requests: int, hold_ms: int, deadline_ms: int) -> int | None:
+        return math.ceil(requests / (deadline_ms // hold_ms)) if hold_ms <= deadline_ms else None
+
+    def answer(requests: int, hold_ms: int, deadline_ms: int) -> object:
+        try:
+            size = size_for_burst(requests, hold_ms, deadline_ms)
+        except ZeroDivisionError:
+            if hold_ms <= deadline_ms:
+                raise
+            raise Wrong(f"It raised ZeroDivisionError. {impossible} before you divide.") from None
+        return size.item() if getattr(size, "size", 0) == 1 else size  # an array of one
+
+    def why(size: Any, requests: int, hold_ms: int, deadline_ms: int) -> str:
+        if (right := smallest(requests, hold_ms, deadline_ms)) is None:
+            return f"{impossible}."
+        if not isinstance(size, int | float) or size < 1 or size % 1:
+            return "One hold fits in that deadline, so return a whole number of connections."
+        if size > right:
+            return f"A pool of {right} is in time too."
+        if requests <= 60:
+            charts.append(
+                timeline(briefly(_serve(int(size), burst(requests, hold=hold_ms / 1000))))
             )
-        if size > 1 and math.ceil(count / (size - 1)) * hold_ms <= deadline_ms:
-            raise Wrong(f"{call} gave {size}, but a pool of {size - 1} is in time too.")
-    impossible = "One request takes 40 ms, so no pool meets a deadline of 30 ms. Return None"
+        ends = math.ceil(requests / size) * hold_ms
+        return f"Your pool ends at {ends} ms. Only whole rounds count."
+
+    if _names(getattr(size_for_burst, "__code__", None)) & {"simulate", "replay"}:
+        raise Wrong("Use arithmetic, not a simulation. How many whole rounds fit in the deadline?")
+    impossible = "No pool meets a deadline that is shorter than one hold. Return None"
+    cases = [(2500, 40, 100), *product(range(1, 8), [10], (10, 19, 20, 25, 30, 900))]
+    cases += [(24, 40, 39), *seeded(_burst)]
     try:
-        answer = size_for_burst(24, 40, 30)
-    except ZeroDivisionError:
-        raise Wrong(f"{impossible} before you divide by zero rounds.") from None
-    if answer is not None:
-        raise Wrong(f"{impossible}, not {answer!r}.")
+        compare("size_for_burst", answer, smallest, cases, why=why)
+    except Wrong as wrong:
+        wrong.chart = next(iter(charts), None)
+        raise
     return "Each of your pools is in time, and one connection fewer would be late."
 
 
 @exercise
 def check_size_for_traffic(size_for_traffic: Callable[[list[Request], float], Any]) -> str:
-    searches = poisson(600, rate=300, hold=0.005)
-    kiosks = [Request(at, 0.040) for at in (0.5, 1.5) for _ in range(24)]
-    cases = [
-        ("steady searches", searches, 0.002),
-        ("searches and two bursts", sorted(searches + kiosks), 0.010),
-        ("a quiet hour", poisson(50, rate=1, hold=0.005), 0.010),
-        ("a burst that may wait one round", burst(24, hold=0.040), 0.040),
-        ("a burst that must hardly wait", burst(150, hold=0.040), 0.001),
-    ]
-    for name, requests, target in cases:
-        size = whole_size(size_for_traffic(list(requests), target), "size_for_traffic")
-        chosen = f"For {name}, with a target of {ms(target):g} ms, you chose {size}"
-        if (wait := percentile(replay(requests, size), 95)) > target:
-            raise Wrong(f"{chosen}. That pool's p95 wait is {figure(ms(wait))} ms.")
-        if size > 1 and (wait := percentile(replay(requests, size - 1), 95)) <= target:
-            raise Wrong(f"{chosen}. But {size - 1} will do, at a p95 of {figure(ms(wait))} ms.")
+    def judge(name: str, requests: list[Request], target: float) -> None:
+        call = f"size_for_traffic({name}, {target:g})"
+        with trying(call):
+            size = whole_size(size_for_traffic(list(requests), target), "size_for_traffic")
+        for p95 in _P95S:
+            if p95(replay(requests, size)) <= target and (
+                size == 1 or p95(replay(requests, size - 1)) > target
+            ):
+                return
+        right = next(n for n in count(1) if percentile(replay(requests, n), 95) <= target)
+        wait = figure(ms(percentile(replay(requests, min(size, right)), 95)))
+        reason = f"That smaller pool will do, at a p95 of {wait} ms."
+        if size < right:
+            reason = f"Your pool's p95 wait is {wait} ms, which is over the target."
+        raise Wrong(f"{call} gave {size}. Expected: {right}. {reason}")
+
+    for kiosks, target in [(1, 0.01), (2, 0.04), (3, 0), (3, 0.05), (5, 0.2), (24, 0.04)]:
+        judge(f"burst({kiosks}, hold=0.04)", burst(kiosks, hold=0.04), target)
+    judge("burst(4, hold=0.0001)", burst(4, hold=0.0001), 0.00015)
+    for seed, (number, rate, target_ms) in enumerate(sorted(seeded(_burst, 12))):
+        name = f"poisson({number}, rate={rate * 10}, hold=0.01, seed={seed})"
+        judge(name, poisson(number, rate=rate * 10, hold=0.01, seed=seed), target_ms / 20_000)
+    with time_limit(20):  # an answer may simulate every size
+        # Each connection spares one more of the burst a wait, so p94 and p96 give other sizes.
+        quiet = poisson(286, rate=1, hold=1e-6)
+        name = "burst(20, hold=0.04) + poisson(286, rate=1, hold=1e-6)"
+        judge(name, burst(20, hold=0.04) + quiet, 0.001)
+        judge("poisson(600, rate=300, hold=0.005)", poisson(600, rate=300, hold=0.005), 0.002)
+        judge("burst(120, hold=0.04)", burst(120, hold=0.04), 0.001)
     return "You found the smallest pool for steady, bursty and quiet traffic alike."
+
+
+def _burst(chance: random.Random) -> tuple[int, int, int]:
+    """A count, a hold and a deadline, which is often exactly a number of holds, or nearly."""
+    hold = chance.randint(20, 90)
+    spare = chance.choice([0, 1, hold // 2, hold - 1])
+    return chance.randint(8, 60), hold, max(1, hold * chance.randint(0, 7) + spare)
+
+
+def _names(code: object) -> set[str]:
+    """The global names and attributes that a function's code uses."""
+    if not isinstance(code, CodeType):
+        return set()
+    return set(code.co_names).union(*map(_names, code.co_consts))
 
 
 async def _serve(size: int, requests: list[Request]) -> Run:
