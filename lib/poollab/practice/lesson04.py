@@ -1,11 +1,15 @@
 """Checks for lesson 04, on saturation."""
 
+import math
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from poollab.load import Request, Run, burst, drive, poisson
 from poollab.model import Server
 from poollab.pool import Pool
+from poollab.practice._cases import compare, seeded
+from poollab.practice._runaway import time_limit
 from poollab.practice._values import number
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import timeline
@@ -16,14 +20,16 @@ from poollab.timing import figure, ms
 def check_timeout(timeout: object) -> str:
     seconds = number(timeout, "The timeout")
     if not 0 <= seconds < 10:
-        raise Wrong(f"The timeout is in seconds, so {seconds:g} is not what you meant.")
-    rush = poisson(750, rate=75, hold=0.040, variability=0)
+        raise Wrong(
+            f"The timeout is in seconds, and {seconds:g} s is not a wait that callers allow."
+        )
+    rush = [one for one in poisson(900, rate=75, hold=0.040, variability=0) if one.at < 10]
     _require_none_late("In the rush", _run(Pool(Server(), 2, timeout=seconds), rush), 0.500)
     crowd = _run(Pool(Server(), 2, timeout=seconds), burst(24, hold=0.040, gap=0.001))
     if crowd.rejected:
         raise Wrong(
             f"No answer is late, but it rejects {len(crowd.rejected)} of the crowd, "
-            "and there was time to serve them.",
+            "and there was time to serve them. All 24 should be served.",
             timeline(crowd),
         )
     return "The whole crowd is served, and in the rush every answer finds its caller still there."
@@ -31,39 +37,60 @@ def check_timeout(timeout: object) -> str:
 
 @exercise
 def check_longest_queue(longest_queue: Callable[[int, int, int], Any]) -> str:
-    for size, hold_ms, patience_ms in [(2, 40, 200), (2, 40, 500), (5, 30, 100), (3, 50, 60)]:
-        call = f"longest_queue({size}, {hold_ms}, {patience_ms})"
-        length = number(longest_queue(size, hold_ms, patience_ms), call)
+    def answer(*case: int) -> float:
+        with time_limit(20 if case[0] > 6 else 3):  # an answer may simulate every length
+            return number(longest_queue(*case), "longest_queue")
+
+    def why(length: float, size: int, hold_ms: int, patience_ms: int) -> str:
         if length < 0 or not length.is_integer():
-            raise Wrong(f"{call} gave {length:g}, but a queue has a whole number of places.")
-        crowd = burst(60, hold=hold_ms / 1000)
-        yours, longer = (
-            _run(Pool(Server(), size, timeout=3600, max_waiting=places), crowd)
-            for places in (int(length), int(length) + 1)
+            return "A queue has a whole number of places, from 0. Count whole rounds."
+        if (answered := (math.ceil(length / size) + 1) * hold_ms) <= patience_ms:
+            return "Your queue refuses a request that there was time for."
+        return (
+            f"The last in your queue is answered at {answered} ms. It waits for whole rounds, "
+            "and then needs time for its own hold."
         )
-        if ms(yours.duration) > patience_ms:
-            raise Wrong(
-                f"{call} gave {length:g}, but the last in that queue is answered at "
-                f"{ms(yours.duration):g} ms. It waits for whole rounds, "
-                "and then needs time for its own hold."
-            )
-        if ms(longer.duration) <= patience_ms:
-            raise Wrong(f"{call} gave {length:g}, which refuses a request there was time for.")
+
+    cases = [
+        (55, 20, 60),
+        (1, 100, 300),
+        (1, 2, 70),
+        *product((1, 2, 3), [40], (40, 79, 80, 81, 100, 500)),
+    ]
+    for size, hold, rounds in seeded(
+        lambda c: (c.randint(1, 6), c.randint(41, 300), c.randint(1, 6)), 30
+    ):
+        cases += [(size, hold, hold * rounds), (size, hold, hold * (rounds + 1) - 1)]
+    compare(
+        "longest_queue",
+        answer,
+        lambda size, hold_ms, patience_ms: size * (patience_ms // hold_ms - 1),
+        cases,
+        why=why,
+    )
     return "Everyone you let in is answered in time, and one more would not be."
 
 
 @exercise
 def check_catalogue_pool(catalogue_pool: Callable[[Server], Any]) -> str:
     def day(requests: list[Request]) -> Run:
-        pool = catalogue_pool(Server())
+        pool = catalogue_pool(server := Server())
         if not isinstance(pool, Pool) or pool.size != 4:
             raise Wrong(f"catalogue_pool should return a Pool of 4, not {pool!r}.")
-        return _run(pool, requests)
+        run = _run(pool, requests)
+        if not server.opened_at:
+            raise Wrong(
+                "Your pool opened no connection to the server that it is given. Use `server`."
+            )
+        return run
 
     visit = day(burst(40, hold=0.040))
     if visit.rejected:
         limit = "queue" if visit.rejected[0].outcome == "refused" else "timeout"
-        raise Wrong(f"The school visit ends with {visit}. Your {limit} is too short for it.")
+        raise Wrong(
+            f"The school visit ends with {visit}, but all 40 should be served. "
+            f"Your {limit} is too short for it."
+        )
     radio = day(poisson(1500, rate=150, hold=0.040, variability=0))
     _require_none_late("On the radio day", radio, 1.0)
     if kept_waiting := [record for record in radio.rejected if record.wait]:
@@ -81,7 +108,7 @@ def _require_none_late(when: str, run: Run, patience: float) -> None:
         worst = max(late, key=lambda record: record.latency)
         raise Wrong(
             f"{when}, {len(late)} of {len(run.served)} answers come too late. The slowest waits "
-            f"{figure(ms(worst.wait))} ms and then holds for {figure(ms(worst.hold))}, "
+            f"{figure(ms(worst.wait), 4)} ms and then holds for {figure(ms(worst.hold))}, "
             f"but its caller leaves after {figure(ms(patience))} ms."
         )
 
@@ -91,4 +118,5 @@ def _run(pool: Pool[Any], requests: list[Request]) -> Run:
         async with pool:
             return await drive(pool, requests)
 
-    return briefly(serve())
+    with time_limit(None if type(pool) is Pool else 3):  # a plain Pool runs no student's code
+        return briefly(serve())
