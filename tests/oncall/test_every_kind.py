@@ -1,6 +1,6 @@
 """Over many variants of each kind of case: the cure passes, and the blunt remedies do not.
 
-After changing a fault, try more: `ONCALL_VARIANTS=100 pytest tests/oncall/test_every_kind.py`.
+After changing a fault, try more: `ONCALL_VARIANTS=100 pytest tests/oncall`.
 """
 
 import functools
@@ -9,7 +9,7 @@ import os
 import pytest
 
 from poollab.oncall import Case, faults
-from poollab.oncall.scoring import FREE_CHANGES
+from poollab.oncall.scoring import MOST_CHANGES
 from poollab.oncall.shift import variant
 
 VARIANTS = int(os.environ.get("ONCALL_VARIANTS", "8"))
@@ -51,14 +51,14 @@ def cases(kind):
 @every_kind
 def test_doing_nothing_misses_an_objective(kind):
     assert all(case.missed for _, case in cases(kind))
-    assert cases(kind)[0][1].replay().score == 0
+    assert cases(kind)[0][1].replay().recovery == 0
 
 
 @every_kind
-def test_the_cure_in_the_key_passes(kind):
+def test_the_answer_in_the_key_solves_the_case(kind):
     for dealt, case in cases(kind):
-        result = case.replay(**dealt.fault.cure)
-        assert result.passed, result
+        result = case.replay(cause=dealt.fault.diagnosis, **dealt.fault.cure)
+        assert result.solved, result
 
 
 @every_kind
@@ -66,7 +66,7 @@ def test_the_cure_in_the_key_passes(kind):
 def test_a_blunt_remedy_fails_in_the_replay_itself(kind, remedy):
     for _, case in cases(kind):
         result = case.replay(**BLUNT[remedy])
-        assert result.missed and not result.passed
+        assert result.missed and result.recovery < 100
 
 
 @every_kind
@@ -76,11 +76,11 @@ def test_refusing_whoever_would_have_to_queue_fails_too(kind):
 
 @every_kind
 def test_the_cure_hidden_among_every_harmless_change_scores_nothing(kind):
-    dealt, case = cases(kind)[0]
-    result = case.replay(**dealt.fault.cure | EVERY_MEND)
-    assert not result.missed
+    dealt, _ = cases(kind)[0]
+    result = Case(dealt).replay(cause=dealt.fault.diagnosis, **dealt.fault.cure | EVERY_MEND)
+    assert not result.missed and not result.solved
     assert result.score == 0
-    assert f"after the first {FREE_CHANGES}" in result.verdict
+    assert f"at most {MOST_CHANGES}" in result.verdict
 
 
 @pytest.mark.parametrize("kind", faults.GROUPS[-1], ids=lambda kind: kind.__name__)
@@ -126,13 +126,14 @@ def test_only_age_tells_a_leaked_session_from_one_held_through_a_slow_call():
 def test_a_cure_that_is_not_in_the_key_passes_too():
     for dealt, case in cases(faults.retry_storm):
         assert "max_waiting" not in dealt.fault.cure
-        assert case.replay(max_waiting=dealt.incident.after.settings.pool_size * 2).passed
+        longest = dealt.incident.after.settings.pool_size * 2
+        assert case.replay(cause={"retry storm": "max_waiting"}, max_waiting=longest).solved
 
 
 def test_the_right_mend_on_the_wrong_page_does_nothing():
     dealt, case = cases(faults.leak)[0]
     innocent = [page for page in PAGES if page != dealt.fault.cure["release_in_finally"]]
-    assert case.replay(release_in_finally=innocent[:3]).score < 10
+    assert case.replay(release_in_finally=innocent[:3]).recovery < 10
 
 
 def test_lazy_pools_end_a_storm_but_only_a_cap_keeps_the_reserve():

@@ -1,6 +1,9 @@
 import subprocess
 import sys
+from decimal import Decimal
+from fractions import Fraction
 
+import numpy as np
 import pytest
 
 from poollab.oncall import open_case, scoring
@@ -33,12 +36,6 @@ def test_a_replay_leaves_the_case_as_it_was(case):
     case.replay(retries=1, switch_off="pay")
     assert repr(case.replay(pool_size=7)) == first
     assert repr(case.replay().dashboard()) == repr(case.dashboard())
-
-
-def test_the_cause_is_told_only_on_passing(case):
-    fault = deal("Ada", 1).fault
-    assert fault.cause in repr(case.replay(**fault.cure))
-    assert fault.cause not in repr(case.replay(retries=1))
 
 
 def test_the_printed_key_passes_every_case_of_a_shift():
@@ -83,6 +80,7 @@ def test_a_case_that_does_not_exist_is_refused(who, number, says):
         ({"poolsize": 5}, "Did you mean 'pool_size'"),
         ({"pool_size": 0}, "at least 1"),
         ({"pool_size": "8"}, "whole number"),
+        ({"pool_size": Decimal("20.5")}, "whole number"),
         ({"pool_size": 1}, "Change both"),
         ({"retries": 1000}, "at most 5"),
         ({"statement_timeout": 5000}, "is in seconds"),
@@ -106,12 +104,18 @@ def test_restating_a_setting_is_no_change_and_each_page_named_is_one():
     assert old.changed(changes, ["a", "b"], []).steps_from(old) == 3
 
 
-@pytest.mark.parametrize(
-    ("left", "changes", "points"),
-    [(0, 3, 100), (0, 4, 75), (1e-20, 1, 99), (0.5, 1, 75), (2, 1, 0), (9, 1, 0), (0, 9, 0)],
-)
-def test_points_are_the_share_of_the_shortfall_made_good(left, changes, points):
+@pytest.mark.parametrize(("left", "percent"), [(0, 100), (1e-20, 99), (0.5, 75), (2, 0), (9, 0)])
+def test_recovery_is_the_share_of_the_shortfall_made_good(left, percent):
     def run(shortfall):
         return [scoring.Objective("search", "", "", shortfall)]
 
-    assert scoring.points(run(left), run(2), changes) == points
+    assert scoring.recovery(run(left), run(2)) == percent
+
+
+def test_a_number_of_any_type_is_the_same_change():
+    old = deal("Ada", 1).incident.after.settings
+    usual = {"pool_size": 20, "acquire_timeout": 0.5, "own_pool": {"a": 1, "b": 2}}
+    for kind in (Decimal, Fraction, float, np.float32, np.array):
+        pools = {"b": kind(2), "a": kind(1)}
+        other = {"pool_size": kind(20), "acquire_timeout": kind(0.5), "own_pool": pools}
+        assert repr(old.changed(other, "ab", [])) == repr(old.changed(usual, "ab", []))

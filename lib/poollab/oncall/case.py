@@ -1,9 +1,11 @@
 """One incident as the student meets it: evidence to read, and changes to try."""
 
+from collections.abc import Iterator
 from html import escape
 
-from poollab.oncall import scoring
+from poollab.oncall import causes, scoring
 from poollab.oncall.replay import Replay, replay, traffic
+from poollab.oncall.settings import Settings
 from poollab.oncall.shift import Deal, deal
 from poollab.oncall.situation import JUDGED_FROM, SECONDS
 from poollab.show import Chart, Moment, Table
@@ -11,10 +13,16 @@ from poollab.timing import figure, ms
 
 CALM_UNTIL = 8  # seconds. No trouble begins before this.
 
+_ledgers: dict[str, scoring.Ledger] = {}  # of the cases opened since Python started
+
 
 def open_case(who: str | int, number: int = 1) -> "Case":
-    """The case of this number, in the shift that belongs to a name or a number."""
-    return Case(deal(who, number))
+    """The case of this number, in the shift that belongs to a name or a number.
+
+    If it was opened before, its count of replays and wrong causes goes on.
+    """
+    dealt = deal(who, number)
+    return Case(dealt, _ledgers.setdefault(dealt.seed, scoring.Ledger(len(dealt.fault.names))))
 
 
 class Evidence:
@@ -76,8 +84,9 @@ class Evidence:
 class Case(Evidence):
     """The incident as it happened. `replay` shows what your changes would have made of it."""
 
-    def __init__(self, dealt: Deal) -> None:
+    def __init__(self, dealt: Deal, ledger: scoring.Ledger | None = None) -> None:
         self._dealt, self._visits = dealt, traffic(dealt.incident)
+        self._ledger = ledger or scoring.Ledger(len(dealt.fault.names))
         super().__init__(dealt, replay(dealt.incident, self._visits, dealt.incident.after.settings))
 
     def __repr__(self) -> str:
@@ -96,33 +105,74 @@ class Case(Evidence):
         """All that `replay` can change."""
         return self._situation.settings.table()
 
-    def replay(self, **changes: object) -> "Result":
-        """Run the same traffic again, with these changes. Each replay starts from the incident."""
+    def causes(self) -> Table:
+        """All that `replay` takes as a cause."""
+        return causes.table()
+
+    def replay(self, /, *, cause: object = None, **changes: object) -> "Result":
+        """Run the same traffic again, with these changes. Each replay starts from the incident.
+
+        To solve the case, also say what is wrong and where: `cause={"leak": "search"}`.
+        """
         pages, old = self._situation.pages, self._situation.settings
         new = old.changed(changes, list(pages), [page.table for page in pages.values()])
-        played = replay(self._dealt.incident, self._visits, new)
-        return Result(self._dealt, played, self._judged, new.steps_from(old))
+        named = causes.claims({} if cause is None else cause, pages.values())
+        return Result(self, new, named)
 
 
 class Result(Evidence):
-    """A score out of 100, and the evidence from that replay."""
+    """The verdict on one replay, and the evidence from it.
 
-    def __init__(
-        self, dealt: Deal, played: Replay, untouched: list[scoring.Objective], steps: int
-    ) -> None:
-        super().__init__(dealt, played)
-        self.score = scoring.points(self._judged, untouched, steps)
-        self.passed = self.score == 100
-        self.verdict = f"Score {self.score}."
-        if self.missed:
-            self.verdict += f" Still missed: {', '.join(self.missed)}."
-        if steps > scoring.FREE_CHANGES:
-            self.verdict += (
-                f" You made {steps} changes, and each after the first {scoring.FREE_CHANGES} "
-                f"costs {scoring.PENALTY} points."
+    `recovery` is the percentage of the gap to the objectives that the changes close. The case is
+    `solved` by the right cause and a few changes that close it all, after any number of tries. The
+    `score` counts those tries, and a solved case is `passed` if that reaches the pass mark.
+    """
+
+    def __init__(self, case: Case, settings: Settings, named: frozenset[causes.Claim]) -> None:
+        dealt, fault = case._dealt, case._dealt.fault
+        super().__init__(dealt, replay(dealt.incident, case._visits, settings))
+        steps = settings.steps_from(self._situation.settings)
+        wrong = set(named).difference(*fault.names)
+        unnamed = sum(named.isdisjoint(fair) for fair in fault.names)
+
+        self.recovery = scoring.recovery(self._judged, case._judged)
+        self.solved = not (wrong or unnamed or self.missed) and steps <= scoring.MOST_CHANGES
+        tries = case._ledger.enter((settings, named), steps, wrong, self.solved)
+        self.score = tries.score(self.recovery, self.solved)
+        self.passed = self.solved and self.score >= scoring.PASS_MARK
+
+        if self.solved:
+            mark = (
+                " and passed" if self.passed else f", but below the pass mark, {scoring.PASS_MARK}"
             )
-        if self.passed:
-            self.verdict += f" Every objective is met. The cause: {dealt.fault.cause}"
+            said = [f"Solved{mark}. Score {self.score}. Every objective is met."]
+            said.append(f"The cause: {fault.cause}")
+        else:
+            said = [*self._about_cure(steps), *self._about_cause(named, wrong, unnamed)]
+        self.verdict = " ".join([*said, str(tries)])
+
+    def _about_cure(self, steps: int) -> Iterator[str]:
+        if not steps:
+            yield "You changed nothing."
+            return
+        yield f"Recovery {self.recovery}%."
+        missed = ", ".join(self.missed)
+        yield f"Still missed: {missed}." if missed else "Every objective is met."
+        if steps > scoring.MOST_CHANGES:
+            yield f"You made {steps} changes, and a cure may have at most {scoring.MOST_CHANGES}."
+
+    def _about_cause(
+        self, named: frozenset[causes.Claim], wrong: set[causes.Claim], unnamed: int
+    ) -> Iterator[str]:
+        if wrong:
+            pages = self._situation.pages.values()
+            yield from (causes.objection(claim, pages) for claim in sorted(wrong))
+        elif named and unnamed:
+            yield "That is one cause, and this case has a second. Name both in the same dict."
+        elif named:
+            yield "Your diagnosis is right."
+        elif not self.missed:
+            yield f"To solve the case, also name its cause from `causes()`: {causes.FORM}."
 
     def __repr__(self) -> str:
         return f"{self.verdict}\n{self.objectives()}"

@@ -1,14 +1,16 @@
 """SPOILERS: each kind of case, with its cause and its cure. Students, turn back here.
 
 A kind is a function that spoils an ordinary day. `cure` is one answer that works, for the key and
-the tests. Scoring never looks at it.
+the tests. Scoring never looks at it. `names` has a list for each cause, of every fair name for it.
 """
 
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 
 from poollab.oncall import changes
+from poollab.oncall.causes import Claim
 from poollab.oncall.situation import Page, Situation
 
 READERS, WRITERS = ["details", "account"], ["renew", "pay"]
@@ -21,6 +23,11 @@ class Fault:
     changes: list[str]  # those of the morning's changes that bear on it
     cause: str
     cure: dict[str, object]
+    names: list[list[Claim]]
+
+    @property
+    def diagnosis(self) -> dict[str, str]:
+        return dict(fair[0] for fair in self.names)
 
 
 Kind = Callable[[Situation, random.Random], Fault]
@@ -48,6 +55,7 @@ def lost_index(day: Situation, chance: random.Random) -> Fault:
         f"Exhaustion. The migration lost an index on {page.table}, so {page.name} wants more work "
         "than the cores can do. The sessions are active, and its hold grew far more than others'.",
         {"add_index": page.table},
+        [[("lost index", page.table)]],
     )
 
 
@@ -65,6 +73,7 @@ def storm(day: Situation, chance: random.Random) -> Fault:
         f"A storm. {instances} instances each insist on {size} connections, against a limit of "
         f"{day.max_connections}. Those that are refused exit and try again: see the logins.",
         {"pool_size": share, "min_size": 1},
+        [list(product(["connection storm", "pool too big"], ["pool_size", "min_size"]))],
     )
 
 
@@ -78,6 +87,7 @@ def open_transaction(day: Situation, chance: random.Random) -> Fault:
         f"Idle in transaction. {page.name} has always called the {page.service} service before it "
         "commits, and today that service is slow. None of the morning's changes is to blame.",
         {"call_outside": page.name},
+        [[("idle in transaction", page.table), ("slow call", page.name)]],
     )
 
 
@@ -91,6 +101,7 @@ def leak(day: Situation, chance: random.Random) -> Fault:
         f"A leak. Since its release, {page.name} keeps its connection after a NotFound. The pool "
         "calls those connections busy, while the database has had them idle for a long time.",
         {"release_in_finally": page.name},
+        [[("leak", page.name)]],
     )
 
 
@@ -107,6 +118,7 @@ def slow_call(day: Situation, chance: random.Random) -> Fault:
         f"{page.name} holds its connection while it calls the {page.service} service, which is "
         "slow today. It looks like a leak, but no session stays idle for longer than one call.",
         {"call_outside": page.name},
+        [[("slow call", page.name)]],
     )
 
 
@@ -114,6 +126,7 @@ def nested_borrowing(day: Situation, chance: random.Random) -> Fault:
     day, page = _popular(day, chance, READERS + WRITERS)
     day = replace(day, crowded_page=page.name, crowd_times=(14.0, 26.0))
     day = day.with_settings(acquire_timeout=5.0)
+    in_transaction = [("idle in transaction", page.table)] if page.writes else []
     return Fault(
         day,
         day.with_page(page.name, borrows_twice=True),
@@ -121,6 +134,7 @@ def nested_borrowing(day: Situation, chance: random.Random) -> Fault:
         f"{page.name} borrows a second connection for its audit row. In a crowd, each holder waits "
         "for another, which is why the sessions sit idle and its hold is near the acquire timeout.",
         {"borrow_once": page.name},
+        [[("nested checkout", page.name), *in_transaction]],
     )
 
 
@@ -133,6 +147,7 @@ def forgotten_session(day: Situation, chance: random.Random) -> Fault:
         f"Someone updated {page.table} in psql and never committed. The service's sessions are "
         "active, as in exhaustion, but they wait for locks and the cores have nothing to do.",
         {"idle_in_transaction_timeout": 3},
+        [[("forgotten session", page.table), ("idle in transaction", page.table)]],
     )
 
 
@@ -144,6 +159,7 @@ def crawler(day: Situation, chance: random.Random) -> Fault:
         "A crawler has found export, whose long queries crowd everyone else out of the pool. It "
         "looks like a lost index, but its rate grew far more than its hold.",
         {"own_pool": {"export": 4 // day.instances}},
+        [[("more traffic", "export")]],
     )
 
 
@@ -158,6 +174,7 @@ def retry_storm(day: Situation, chance: random.Random) -> Fault:
         "One crowd made a queue longer than the callers' patience. Their retries have kept it so "
         "ever since: far more is sent than before, and the work is for callers who have gone.",
         {"acquire_timeout": 1.0, "retries": 0},
+        [list(product(["retry storm"], ["retries", "acquire_timeout", "max_waiting"]))],
     )
 
 
@@ -173,6 +190,7 @@ def pool_too_big(day: Situation, chance: random.Random) -> Fault:
         "The larger pools let a whole crowd into the database, far past its knee, and it never "
         "caught up. It looks like a lost index, but the hold of every page has leapt.",
         {"pool_size": day.settings.pool_size, "acquire_timeout": 1.0},
+        [[("pool too big", "pool_size")]],
     )
 
 
@@ -187,6 +205,7 @@ def pool_too_small(day: Situation, chance: random.Random) -> Fault:
         "There are simply more searches than the pools can carry. It looks like exhaustion, but "
         "the holds are as ever and cores are spare. For once, a bigger pool is right.",
         {"pool_size": day.budget // day.instances},
+        [[("pool too small", "pool_size"), ("more traffic", "search")]],
     )
 
 
@@ -204,6 +223,7 @@ def lost_index_behind_leak(day: Situation, chance: random.Random) -> Fault:
         f"Two things. The migration lost an index on {table}, and {name} leaks a connection at "
         "each NotFound. As the leak drains the pools, the slow statements fade from view.",
         first.cure | {"release_in_finally": name},
+        [*first.names, [("leak", name)]],
     )
 
 
@@ -217,6 +237,7 @@ def slow_call_and_a_bad_remedy(day: Situation, chance: random.Random) -> Fault:
         cause=f"A slow service is called with a connection held, by {first.cure['call_outside']}. "
         f"Then someone raised the pools to {size}, which the database has no room for.",
         cure=first.cure | {"pool_size": day.settings.pool_size},
+        names=[*first.names, [("pool too big", "pool_size"), ("connection storm", "pool_size")]],
     )
 
 

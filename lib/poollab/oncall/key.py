@@ -7,7 +7,7 @@ from poollab.oncall.shift import CASES, deal
 
 
 def key(who: str | int) -> str:
-    """The cause of each case in this shift, and one cure. Others may pass too."""
+    """The cause of each case in this shift, and one answer. Others may pass too."""
     lines = [f"Key for {who}"]
     for number in range(1, CASES + 1):
         fault = deal(who, number).fault
@@ -15,7 +15,7 @@ def key(who: str | int) -> str:
         cause = textwrap.fill(
             fault.cause, 80, initial_indent=f"{number:2}. ", subsequent_indent=" " * 4
         )
-        lines += ["", cause, f"    case.replay({cure})"]
+        lines += ["", cause, f"    case.replay(cause={fault.diagnosis}, {cure})"]
     return "\n".join(lines)
 
 

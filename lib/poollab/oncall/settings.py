@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 from poollab import require
@@ -60,12 +62,16 @@ class Settings:
         return sum(len(value) if isinstance(value, tuple) else 1 for value in new)
 
 
+NAMES = [knob.name for knob in fields(Settings)]
+
+
 def _shown(value: object) -> object:
     return None if value == () else value
 
 
 def _checked(name: str, value: object, pages: Collection[str], tables: Collection[str]) -> Any:
-    _require_one_of("setting", name, [knob.name for knob in fields(Settings)])
+    require_one_of("setting", name, NAMES)
+    value = _built_in(value)
     match name:
         case "max_waiting" | "statement_timeout" | "idle_in_transaction_timeout" if value is None:
             return None
@@ -80,19 +86,32 @@ def _checked(name: str, value: object, pages: Collection[str], tables: Collectio
         case "own_pool":
             if not isinstance(value, Mapping):
                 raise TypeError(f'own_pool takes a dict such as {{"search": 2}}, not {value!r}')
-            for page, size in value.items():
-                _require_one_of("page", page, pages)
-                require.count(f"The size of {page}'s own pool", size)
-            return tuple(value.items())
+            sizes = {
+                require_one_of("page", page, pages): require.count(
+                    f"The size of {page}'s own pool", _built_in(size)
+                )
+                for page, size in value.items()
+            }
+            return tuple(sorted(sizes.items()))
     what, known = ("table", tables) if name == "add_index" else ("page", pages)
     named = list(value) if isinstance(value, list | tuple | set) else [value]
-    for one in named:
-        _require_one_of(what, one, known)
-    return tuple(sorted(set(named)))
+    return tuple(sorted({require_one_of(what, one, known) for one in named}))
 
 
-def _require_one_of(what: str, name: object, known: Collection[str]) -> None:
-    if not isinstance(name, str) or name not in known:
-        close = difflib.get_close_matches(str(name), known, 1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}."
-        raise ValueError(f"There is no {what} {name!r}. {advice}")
+def _built_in(value: Any) -> Any:
+    """Python's own value for NumPy's or a Decimal, and 6 for 6.0."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Decimal | Real) and not isinstance(value, int):
+        return int(float(value)) if float(value).is_integer() else float(value)
+    return value
+
+
+def require_one_of(what: str, name: object, known: Collection[str]) -> str:
+    if isinstance(name, str) and name in known:
+        return name
+    close = [one for one in known if str(name) in one.split()]  # "storm" is in two causes
+    close = close or difflib.get_close_matches(str(name), known, 1)
+    meant = " or ".join(map(repr, close))
+    advice = f"Did you mean {meant}?" if close else f"Choose from {', '.join(known)}."
+    raise ValueError(f"There is no {what} {name!r}. {advice}")

@@ -17,6 +17,7 @@ class Deal:
     fault: Fault
     incident: Incident
     changes: list[str]
+    seed: str  # the same for two deals only if they are the same case
 
 
 def deal(who: str | int, number: int) -> Deal:
@@ -32,7 +33,7 @@ def variant(kind: Kind, seed: str) -> Deal:
     chance = random.Random(f"case {seed}")
     fault = kind(ordinary_day(chance), chance)
     incident = Incident(fault.before, fault.after, chance.uniform(8, 11), chance.getrandbits(32))
-    return Deal(fault, incident, changes.among_others(fault.changes, fault.after, chance))
+    return Deal(fault, incident, changes.among_others(fault.changes, fault.after, chance), seed)
 
 
 def _seed(who: str | int) -> str:

@@ -3,22 +3,39 @@
 from collections.abc import Mapping
 
 from poollab.oncall import Case
+from poollab.oncall.causes import CAUSES
+from poollab.practice._runaway import time_limit
+from poollab.practice._values import shown
 from poollab.practice.verdicts import Wrong, exercise
 
 
 @exercise
-def check(case: Case, changes: object) -> str:
+def check(case: Case, changes: object, cause: object = None) -> str:
+    """A solved case is right whatever its score, so that many tries lock nobody out."""
     if not isinstance(changes, Mapping):
-        raise Wrong(f'Give the changes as a dict, such as {{"retries": 0}}, not {changes!r}.')
-    if not changes:
+        raise Wrong(f'Give the changes as a dict, such as {{"retries": 0}}, not {shown(changes)}.')
+    if not changes and cause in (None, {}):
         raise NotImplementedError
+    if cause is None:
+        raise Wrong(
+            'The check also needs the cause. Add the line `cause = {"NAME": "WHERE"}` above it, '
+            "and in its brackets write `changes, cause` in place of `changes`. WHERE is a page, "
+            f"a table or a setting. NAME is one of: {', '.join(CAUSES)}."
+        )
+    if "cause" in changes:
+        raise Wrong("The cause is not a change. Move it out of `changes`, into `cause`.")
     try:
-        result = case.replay(**changes)
+        with time_limit(None):
+            result = case.replay(cause=cause, **changes)
     except (TypeError, ValueError) as mistake:
         raise Wrong(str(mistake)) from None
-    if not result.passed:
-        worst = result.worst()
-        gap = f" The widest gap is {worst.name}: {worst.wanted}, but {worst.got}."
-        said = result.verdict + (gap if worst.shortfall else "")
-        raise Wrong(f"{said} This is the replay with your changes.", result.dashboard())
-    return result.verdict
+    if result.solved:
+        return result.verdict
+    if not (changes and result.missed):
+        raise Wrong(result.verdict)
+    worst = result.worst()
+    raise Wrong(
+        f"{result.verdict} The widest gap is {worst.name}: {worst.wanted}, but {worst.got}. "
+        "This is the replay with your changes.",
+        result.dashboard(),
+    )
