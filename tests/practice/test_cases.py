@@ -35,6 +35,10 @@ def test_none_is_taken_for_a_missing_return_only_where_none_is_never_right():
     assert "Is a `return` missing?" in check(lambda values: None, sum).message
 
 
+def test_a_result_may_be_an_array_of_one_number():
+    assert check(lambda values: numpy.array([sum(values)]), sum)
+
+
 def test_an_answer_may_change_its_arguments():
     def sorts(values):
         values.sort()

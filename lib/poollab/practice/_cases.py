@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from poollab.practice._values import plain, same, shown
+from poollab.practice._values import plain, same, shown, single
 from poollab.practice.verdicts import Wrong
 
 T = TypeVar("T")
@@ -59,7 +59,8 @@ def compare(
     for case, expected in expectations:
         call = call_text(name, case)
         with trying(call):
-            got = plain(answer(*copy.deepcopy(case)))
+            value = answer(*copy.deepcopy(case))
+            got = plain(value) if isinstance(expected, list) else single(value)
         if same(got, expected, tolerance):
             continue
         if got is None and all(each is not None for _, each in expectations):

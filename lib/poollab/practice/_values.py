@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, ValuesView
+from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from decimal import Decimal
 from itertools import islice
 from numbers import Real
@@ -28,7 +28,7 @@ def plain(value: Any) -> Any:
         return float(value)
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | deque | Iterator | ValuesView):
+    if isinstance(value, list | tuple | range | deque | Iterator | KeysView | ValuesView):
         return [plain(item) for item in islice(value, _MOST_ITEMS)]
     return value
 
@@ -46,11 +46,16 @@ def same(got: Any, expected: Any, tolerance: float = 1e-9) -> bool:
     return bool(got == expected)
 
 
-def number(value: object, what: str) -> float:
-    """The student's value, if it is one number. An array that holds one number counts."""
+def single(value: object) -> Any:
+    """Where one value is wanted, an array that holds one value counts."""
     found = plain(value)
-    if hasattr(value, "tolist") and isinstance(found, list) and len(found) == 1:
-        (found,) = found
+    is_array_of_one = hasattr(value, "tolist") and isinstance(found, list) and len(found) == 1
+    return found[0] if is_array_of_one else found
+
+
+def number(value: object, what: str) -> float:
+    """The student's value, if it is one number."""
+    found = single(value)
     if found is None:
         raise Wrong(f"{what} gave None, not a number. If it is a function, is a `return` missing?")
     if not _is_number(found) or math.isnan(found):

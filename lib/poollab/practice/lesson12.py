@@ -10,8 +10,8 @@ from typing import Any
 
 from poollab.clock import now
 from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._endings import CANCELLED, TIMED_OUT, RequestFailed, ending
 from poollab.practice._values import number, shown
-from poollab.practice.lesson10 import CANCELLED, TIMED_OUT, RequestFailed, ending
 from poollab.practice.verdicts import Wrong, briefly, exercise
 
 

@@ -8,8 +8,8 @@ from itertools import product
 from typing import Any
 
 from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._endings import ending
 from poollab.practice._values import number, plain
-from poollab.practice.lesson10 import ending
 from poollab.practice.verdicts import Wrong, briefly, exercise
 
 PORTS, TIME_WAIT = 28_232, 60
