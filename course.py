@@ -18,7 +18,8 @@ from contextlib import closing
 from pathlib import Path
 
 LOCKS = ["requirements.txt"]
-TEST_LOCKS = ["requirements-labs.txt", "requirements-dev.txt"]
+LAB_LOCK = "requirements-labs.txt"
+TEST_LOCKS = [LAB_LOCK, "requirements-dev.txt"]
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
@@ -35,6 +36,9 @@ def main(arguments: "list[str]") -> int:
     # As an exception, so that pip is stopped on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     locks = LOCKS + (TEST_LOCKS if arguments[:1] == ["test"] else [])
+    # Once a student has the labs' packages, they are kept up to date too.
+    if LAB_LOCK not in locks and (arguments[:1] == ["install-labs"] or stamp(LAB_LOCK).exists()):
+        locks.append(LAB_LOCK)
     if not (usable() and all(map(installed, locks))):
         with one_at_a_time():
             if not usable():

@@ -14,10 +14,14 @@
       shared = scope;
     },
     async get() {
-      const [charts, ...plugins] = await Promise.all(
-        ["charts.js", "saving.js", "live.js", "replays.js", "slides.js"].map(own),
+      const [charts, sitting, ...plugins] = await Promise.all(
+        ["charts.js", "sitting.js", "live.js", "replays.js", "slides.js"].map(own),
       );
-      plugins.push(charts(await jupyters("@lumino/widgets"), await jupyters("@jupyterlab/rendermime")));
+      const widgets = await jupyters("@lumino/widgets");
+      const [rendermime, ...others] = await Promise.all(
+        ["rendermime", "notebook", "coreutils", "services"].map((name) => jupyters(`@jupyterlab/${name}`)),
+      );
+      plugins.push(charts(widgets, rendermime), sitting(widgets, ...others));
       return () => ({ __esModule: true, default: plugins });
     },
   };

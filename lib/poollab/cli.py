@@ -6,7 +6,7 @@ import sys
 from importlib import resources
 from pathlib import Path
 
-from poollab.refusal import Refusal
+from poollab.refusal import Refusal, command_line
 from poollab.sizing import command as sizing
 
 
@@ -39,6 +39,13 @@ def _parser() -> argparse.ArgumentParser:
     start.add_argument("--edition", choices=["student", "live"], default="student")
     start.add_argument("--no-launch", action="store_true", help="only copy the notebooks")
     start.set_defaults(run=_start)
+
+    renew = commands.add_parser("renew", help="get the new text of notebooks that you have edited")
+    renew.add_argument("folder", type=Path, nargs="?", metavar="DIR", help="default: my-course")
+    renew.set_defaults(run=_renew)
+
+    labs = commands.add_parser("install-labs", help="install the Python packages that labs need")
+    labs.set_defaults(run=_install_labs)
 
     # With no prefix of its own, it leaves options such as -k to pytest.
     test = commands.add_parser(
@@ -80,14 +87,36 @@ def _start(options: argparse.Namespace) -> None:
     print(f"Your copy of the course is in {folder}")
     if update.added:
         print("Added:", *update.added, sep="\n  ")
-    if update.changed:
-        print("The course has a different version of:", *update.changed, sep="\n  ")
-        print("Yours are untouched. To get the new text, rename your file and start again.")
+    if update.renewed:
+        print("Replaced by the new version, as you had not edited them:")
+        print(*(f"  {name}" for name in update.renewed), sep="\n")
+    if update.edited:
+        print("You have edited these, and the course has a new version:")
+        print(*(f"  {name}" for name in update.edited), sep="\n")
+        named = [] if folder == (_home() / "my-course").absolute() else [str(folder)]
+        print("They are untouched. To get the new text, and keep your files beside it, run:")
+        print(f"    {command_line('renew', *named)}")
     if not options.no_launch:
         from poollab import launch
 
         sys.stdout.flush()
         launch.jupyterlab(folder)
+
+
+def _renew(options: argparse.Namespace) -> None:
+    from poollab import workspace
+
+    kept = workspace.renew((options.folder or _home() / "my-course").absolute())
+    for name, old in kept.items():
+        print(f"{name} has the new text. Your work is in {old}")
+    print("Your copy is up to date.")
+
+
+def _install_labs(_: argparse.Namespace) -> None:
+    from poollab.servers import needs
+
+    needs.install_packages()
+    needs.doctor()
 
 
 def _test(options: argparse.Namespace) -> int:

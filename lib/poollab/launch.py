@@ -34,6 +34,8 @@ def jupyterlab(folder: Path) -> None:
     # With nowhere to look, Jupyter offers one kernel, named python3: the Python that runs it.
     server.kernel_spec_manager.kernel_dirs = []
     server.web_app.settings["page_config_hook"] = _without_distractions
+    # Work is saved every second, and a line for each save would push the address off the screen.
+    server.log.addFilter(lambda record: not str(record.msg).startswith("Saving file"))
     _when_one_ends(starters, server.stop)
     server.start()
 

@@ -2,6 +2,9 @@
 
 from playwright.sync_api import expect
 
+# A notebook in a tab behind is made transparent, which Playwright counts as visible.
+FRONT = '.jp-NotebookPanel:not(.lm-mod-hidden, [style*="opacity: 0"])'
+
 
 def menu(page, *labels):
     page.locator(".lm-MenuBar-itemLabel", has_text=labels[0]).click()
@@ -16,12 +19,12 @@ def wait_for_kernel(page):
 
 def reveal(page, selector, **filters):
     """The first match. JupyterLab draws only the cells near the view, so scroll until it is."""
-    found = page.locator(selector, **filters).first
+    found = page.locator(FRONT).locator(selector, **filters).first
     for attempt in range(600):
         if found.is_visible():
             found.scroll_into_view_if_needed()
             return found
-        page.locator(".jp-NotebookPanel:visible .jp-WindowedPanel-outer").evaluate(
+        page.locator(f"{FRONT} .jp-WindowedPanel-outer").evaluate(
             """(view, restart) => {
                 const atEnd = view.scrollTop + view.clientHeight >= view.scrollHeight - 5;
                 view.scrollTop = restart || atEnd ? 0 : view.scrollTop + 600;
@@ -66,3 +69,29 @@ def expect_drawn(cell, chart):
         arg=[cell.element_handle(), wanted],
     )
     expect(cell.locator(".main-svg").first).to_be_visible()
+
+
+BURST = """def size_for_burst(count, hold_ms, deadline_ms):
+    return math.ceil(count / (deadline_ms // hold_ms)) if deadline_ms >= hold_ms else None
+
+lesson03.check_size_for_burst(size_for_burst)"""
+
+
+def answer(page, scaffold, code):
+    """Type over the cell that has this text, and run only that cell. Returns the cell."""
+    type_into(cell_with(page, scaffold), code)
+    page.keyboard.press("Control+Enter")
+    return page.locator(f"{FRONT} .jp-Cell.jp-mod-active")
+
+
+def notice(page, topic):
+    return page.locator(f"{FRONT} .poollab-notice-{topic}")
+
+
+def marks_of(page, title):
+    return reveal(page, "tr", has_text=title).locator(".poollab-passed")
+
+
+def expect_in_front(page, name):
+    expect(page.locator(".lm-DockPanel-tabBar .lm-mod-current")).to_have_text(name)
+    expect(page.locator(f"{FRONT} .jp-Cell .jp-InputArea").first).to_be_attached()

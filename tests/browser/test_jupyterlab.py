@@ -1,47 +1,17 @@
-import os
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import gliding
 import notebook_page as ui
 import pytest
+from jupyter_lab import started
 from native import SIZING, saved_explorers
 from playwright.sync_api import expect
 
-from jupyter_start import listening_server
 from waiting import until
-
-
-@contextmanager
-def started(tmp_path, *options):
-    """Run `poollab start`. Give the address of lesson 03, and the file."""
-    folder, runtime = tmp_path / "my café #1", tmp_path / "runtime"
-    (tmp_path / "jupyter_server_config.py").write_text("c.ServerApp.open_browser = False")
-    private = {
-        "JUPYTER_PORT": "0",
-        "JUPYTER_CONFIG_DIR": str(tmp_path),
-        "JUPYTER_RUNTIME_DIR": str(runtime),
-    }
-    command = [sys.executable, "-m", "poollab", "start", folder, *options]
-    with subprocess.Popen(command, env=os.environ | private) as process:
-        try:
-            server = until(lambda: listening_server(runtime), seconds=90)
-            url = f"http://127.0.0.1:{server['port']}/lab/tree/{SIZING.name}"
-            yield f"{url}?token={server['token']}", folder / SIZING.name
-        finally:
-            process.terminate()
-
-
-def open_notebook(page, url):
-    page.goto(url)
-    ui.wait_for_kernel(page)
 
 
 def test_sliders_redraw_and_a_saved_notebook_reopens_on_its_chart(page, tmp_path):
     (morning, _), (steady, _) = saved_explorers(SIZING)
-    with started(tmp_path) as (url, file):
-        open_notebook(page, url)
+    with started(tmp_path) as lab:
+        lab.open(page)
         ui.menu(page, "Run", "Run All Cells")
         for explorer, text in [(morning, "explore(morning"), (steady, "variability=Slider")]:
             cell = ui.cell_with(page, text)
@@ -51,29 +21,29 @@ def test_sliders_redraw_and_a_saved_notebook_reopens_on_its_chart(page, tmp_path
                     ui.drag_to_end(cell.locator(".noUi-handle").nth(index), direction)
                     positions[index] = position
                     ui.expect_drawn(cell, explorer.chart(positions))
-        before = file.read_bytes()
-        ui.menu(page, "File", "Save Notebook")
-        until(lambda: file.read_bytes() != before, seconds=90)
+        file = lab.folder / SIZING.name
+        ui.type_into(cell, "# the end")
+        until(lambda: "# the end" in file.read_text(encoding="utf-8"), seconds=90)
         assert "widget-view" not in file.read_text(encoding="utf-8")
         assert page.complaints == []
         page.goto("about:blank")
 
-    with started(tmp_path) as (url, _):
+    with started(tmp_path) as lab:
         page.context.route("**/api/sessions*", lambda route: route.fulfill(json=[]))
-        page.goto(url)
+        page.goto(lab.url())
         expect(page.locator(".jp-Notebook")).to_be_visible()
         page.locator(".jp-Dialog button").last.click()  # it reports that no kernel started
         cell = ui.cell_with(page, "explore(morning")
         expect(cell.locator(".poollab-says")).to_have_text(morning.chart(morning.start).says)
         expect(cell.locator(".plot-img, .main-svg").filter(visible=True).first).to_be_visible()
-        expect(cell).to_contain_text("Run the notebook to get")
+        expect(cell).to_contain_text("Turn on its controls")
         expect(cell.locator(".jupyter-widgets")).to_have_count(0)
 
 
 def test_the_keyboard_alone_moves_a_slider_and_plays_a_replay_without_gliding(page, tmp_path):
     page.emulate_media(reduced_motion="reduce")
-    with started(tmp_path) as (url, _):
-        open_notebook(page, url)
+    with started(tmp_path) as lab:
+        lab.open(page)
         ui.menu(page, "Run", "Run All Cells")
         cell = ui.cell_with(page, "explore(morning")
         expect(cell.locator(".noUi-handle").first).to_be_visible()
@@ -108,8 +78,8 @@ def tab_to(control):
 
 @pytest.fixture
 def live(page, tmp_path):
-    with started(tmp_path, "--edition", "live") as (url, _):
-        open_notebook(page, url)
+    with started(tmp_path, "--edition", "live") as lab:
+        lab.open(page)
         yield page
 
 

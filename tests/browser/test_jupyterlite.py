@@ -6,10 +6,18 @@ import pytest
 from native import LESSONS, SIZING, address, saved_explorers
 from playwright.sync_api import expect
 
+from exercise_cells import solutions
 from poollab import notebooks
 from poollab.servers import needs
 
 CURRENT = "window.jupyterapp.shell.currentWidget"
+EXECUTE = f"""async code => {{
+    const future = {CURRENT}.sessionContext.session.kernel.requestExecute({{code}});
+    let said = "";
+    future.onIOPub = ({{content}}) => (said += content.data?.["text/plain"] ?? content.evalue ?? "");
+    await future.done;
+    return said;
+}}"""
 
 
 def open_from_its_page(page, site, path):
@@ -38,12 +46,14 @@ def words(cell):
 
 
 @pytest.mark.parametrize("path", sorted(LESSONS.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_run_all_gives_the_saved_outputs(site, page, path):
+def test_run_all_gives_the_saved_outputs_and_the_solutions_pass(site, page, path):
     open_from_its_page(page, site, path)
     saved = [cell for cell in notebooks.read(path).cells if cell.cell_type == "code"]
     for cell, expected in zip(run_all(page), saved, strict=True):
         assert cell["execution_count"], cell["source"]
         assert words(cell) == words(expected), cell["source"]
+    for solution in solutions(notebooks.read(path)):
+        assert "✓ Correct." in page.evaluate(EXECUTE, solution), solution
     assert page.complaints == []
 
 

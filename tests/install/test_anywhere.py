@@ -92,6 +92,7 @@ def test_an_installed_course_runs_and_a_newer_one_keeps_all_edits(release, sourc
         assert files(next(environment.glob(f"**/site-packages/{package}"))) == expected
     extension = environment / "share/jupyter/labextensions/poollab"
     assert files(extension) == files(source / "labextension")
+    assert (environment / "etc/jupyter/jupyter_server_config.d/poollab.json").exists()
     run(*start, cwd=home)
     run(*start, "--edition", "live", cwd=home)
     copy = home / "my-course"
@@ -111,10 +112,11 @@ def test_an_installed_course_runs_and_a_newer_one_keeps_all_edits(release, sourc
     assert run(*start, cwd=home).splitlines()[1:] == [
         "Added:",
         "  99-new.ipynb",
-        "The course has a different version of:",
+        "You have edited these, and the course has a new version:",
         "  03-sizing.ipynb",
-        "Yours are untouched. To get the new text, rename your file and start again.",
+        "They are untouched. To get the new text, and keep your files beside it, run:",
+        "    poollab renew",
     ]
-    assert (copy / "99-new.ipynb").read_bytes() == (source / "lessons/99-new.ipynb").read_bytes()
+    assert "# Connection pools" in (copy / "99-new.ipynb").read_text("utf-8")
     for name in ["welcome.ipynb", "03-sizing.ipynb"]:
         assert (copy / name).read_text() == f"my work on {name}"

@@ -96,13 +96,15 @@ def test_it_installs_once_and_again_only_after_a_change(clone):
     assert seen_by_poollab(second)[0] == ["book", "--out", "a b"]
     assert course(clone, "fail").returncode == 7
 
-    assert installs(course(clone, "test")) == ["requirements-labs.txt", "requirements-dev.txt"]
+    assert installs(course(clone, "install-labs")) == ["requirements-labs.txt"]
+    assert installs(course(clone, "test")) == ["requirements-dev.txt"]
     assert installs(course(clone, "test")) == installs(course(clone)) == []
 
     for name in ["requirements.txt", "pyproject.toml", "labextension/new.js"]:
         with (clone / name).open("a") as file:
             file.write("\n")
-        assert installs(course(clone)) == ["requirements.txt"], name
+        labs_too = ["requirements-labs.txt"] * (name != "requirements.txt")
+        assert installs(course(clone)) == ["requirements.txt", *labs_too], name
 
 
 def test_a_failed_install_is_retried_and_a_moved_clone_is_set_up_again(clone):

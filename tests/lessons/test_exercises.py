@@ -5,9 +5,7 @@
 `[[equivalent]]` has the names of `mutants` that are right answers too, and `why` they are.
 """
 
-import ast
 import random
-import re
 import tomllib
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +14,7 @@ import pytest
 from mutants import mutants
 from nbformat import v4
 
+from exercise_cells import printed_solution, split_off_check, verdict
 from poollab import notebooks
 from poollab.practice.verdicts import OPENINGS
 
@@ -35,25 +34,6 @@ class Trial(NamedTuple):
     code: str
     passes: bool
     says: str | None = None
-
-
-def verdict(cell):
-    texts = [output.get("data", {}).get("text/plain", "") for output in cell.outputs]
-    errors = [f"{output.ename}: {output.evalue}" for output in cell.outputs if "ename" in output]
-    (text,) = errors or [text for text in texts if text.startswith(tuple(OPENINGS.values()))]
-    return text
-
-
-def split_off_check(source):
-    line = ast.parse(source).body[-1].lineno - 1
-    lines = source.splitlines()
-    return "\n".join(lines[:line]), "\n".join(lines[line:])
-
-
-def printed_solution(cell):
-    assert "<summary>Hint</summary>" in cell.source
-    solution = cell.source.split("<summary>Solution</summary>")[1]
-    return re.search(r"```python\n(.*?)```", solution, re.DOTALL)[1]
 
 
 def trials_of(number, solution, answers, all_mutants):

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from poollab import notebooks
+from poollab import _handout, notebooks
 from poollab.publish.assets import CLONE
 
 NUMBER = re.compile(r"(?<![\w.])\d+(?:[,_]\d{3})*(?:\.\d+)?")
@@ -74,6 +74,19 @@ def test_a_lesson_has_all_its_parts(path, cells):
         assert part in sources
     assert path.parent.name == "labs" or "explore(" in sources
     assert (notebooks.lessons_folder() / "guides" / f"{path.stem}.md").exists()
+
+
+def test_the_links_to_the_next_lesson_follow_the_welcome_page():
+    folder = notebooks.lessons_folder()
+    handouts = {
+        path.relative_to(folder).as_posix(): notebooks.read(path)
+        for path in notebooks.all_notebooks()
+    }
+    names = [lesson["name"] for lesson in _handout.describe(handouts, "student")["lessons"]]
+    assert {*names, "welcome.ipynb"} == set(handouts)
+    for name, following in zip(names, [*names[1:], "welcome.ipynb"], strict=True):
+        link = re.search(r"\]\((.*?)\)", handouts[name].cells[-1].source)[1]
+        assert ((folder / name).parent / link).resolve() == (folder / following).resolve()
 
 
 def numbers(text):

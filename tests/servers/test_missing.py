@@ -4,14 +4,17 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient.exceptions import CellExecutionError
 from nbformat import v4
+from packaging.requirements import Requirement
 
 from poollab import cli, notebooks
+from poollab.publish.assets import CLONE
 from poollab.servers import LabError, needs
 
 ROOT = Path(__file__).parents[2]
@@ -73,7 +76,7 @@ def test_the_advice_suits_the_system(monkeypatch, platform, line):
 
 def test_a_missing_package_gets_the_line_that_installs_it(without, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(LabError, match=r"(?s)Missing: psycopg.*install -r requirements-labs.txt"):
+    with pytest.raises(LabError, match=r"(?s)Missing: psycopg.*install-labs"):
         needs.require_lab("b")
 
 
@@ -117,3 +120,14 @@ def test_a_lab_that_cannot_run_is_named_by_pytest(without, tmp_path, ci, outcome
     said = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, **options).stdout
     assert outcome in said
     assert "for want of: pgbouncer\nLabs not run: c-trial" in said
+
+
+@pytest.mark.parametrize("absent", [[], ["psycopg"]])
+def test_install_labs_asks_pip_for_the_labs_packages_if_one_is_missing(absent, monkeypatch):
+    asked = []
+    monkeypatch.setattr(needs, "missing", lambda _: absent)
+    monkeypatch.setattr(needs.subprocess, "call", lambda command: asked.extend(command[4:]))
+    needs.install_packages()
+    project = tomllib.loads((CLONE / "pyproject.toml").read_text("utf-8"))["project"]
+    expected = project["optional-dependencies"]["labs"] if absent else []
+    assert list(map(Requirement, asked)) == list(map(Requirement, expected))

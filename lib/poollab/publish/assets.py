@@ -13,7 +13,7 @@ from poollab.refusal import Refusal
 
 CLONE = Path(__file__).parents[3]
 WEB = Path(__file__).with_name("web")
-SHARED_WITH_JUPYTERLAB = ("course.css", "keyboard.js", "motion.js")
+SHARED_WITH_JUPYTERLAB = ("course.css", "keyboard.js", "motion.js", "progress.js")
 
 # From node_modules, to a folder of the site's assets.
 VENDORED = {

@@ -20,6 +20,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("builder-inited", _add_assets)
     app.connect("source-read", _prepare_notebook)
     app.connect("html-page-context", error_search.add_to_search_page)
+    app.connect("html-page-context", _add_progress)
     app.connect("build-finished", _drop_unused_scripts)
     maths.add_renderer(app)
     app.add_css_file("poollab/course.css")
@@ -39,6 +40,11 @@ def _configure(app: Sphinx, config: Config) -> None:
 def _add_assets(app: Sphinx) -> None:
     if app.builder.format == "html":
         assets.copy_assets(Path(app.outdir, "_static", "poollab"))
+
+
+def _add_progress(app: Sphinx, page: str, *_: object) -> None:
+    if page == "lessons/welcome":
+        app.add_js_file("poollab/welcome.js", type="module")
 
 
 def _drop_unused_scripts(app: Sphinx, _: Exception | None) -> None:

@@ -7,10 +7,11 @@ import sys
 import sysconfig
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import nbformat
 
-from poollab import notebooks
+from poollab import _handout, notebooks
 from poollab.publish import assets, lite_packages, pages
 from poollab.refusal import Refusal
 
@@ -27,7 +28,7 @@ def build(site: Path, scratch: Path) -> None:
     # Fetched only for a student's own figure, of a kind that the course's charts do not use.
     shutil.copy(str(resources.files("plotly") / "package_data/plotly.min.js"), shared / "plotly")
 
-    _copy_lessons(scratch / "files")
+    course = _handout.describe(_copy_lessons(scratch / "files"), "lite")
     kernel = {
         "pyodideUrl": "./../_static/poollab/load-pyodide.js",
         "disablePyPIFallback": True,
@@ -37,6 +38,7 @@ def build(site: Path, scratch: Path) -> None:
         "appName": "poollab",
         "exposeAppInBrowser": True,  # the tests read outputs through it
         "faviconUrl": "./../_static/favicon.svg",
+        "poollab": course | {"folder": "", "originals": "files/", "inBrowser": True},
         "litePluginSettings": {"@jupyterlite/pyodide-kernel-extension:kernel": kernel},
     }
     installed = Path(sysconfig.get_path("data"), "share", "jupyter", "labextensions")
@@ -55,7 +57,6 @@ def build(site: Path, scratch: Path) -> None:
     files = {
         "jupyter-lite.json": {"jupyter-lite-schema-version": 0, "jupyter-config-data": page},
         "jupyter_lite_config.json": {"LiteBuildConfig": building},
-        "overrides.json": {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 3}},
     }
     for name, content in files.items():
         (scratch / name).write_text(json.dumps(content), encoding="utf-8")
@@ -78,8 +79,8 @@ def build(site: Path, scratch: Path) -> None:
     front.write_text(front.read_text("utf-8").replace("<head>", icon, 1), "utf-8")
 
 
-def _copy_lessons(folder: Path) -> None:
-    lessons = notebooks.lessons_folder()
+def _copy_lessons(folder: Path) -> dict[str, Any]:
+    lessons, copied = notebooks.lessons_folder(), {}
     (folder / "labs").mkdir(parents=True)
     for page in lessons.glob("*.md"):
         shutil.copy(page, folder)
@@ -88,4 +89,7 @@ def _copy_lessons(folder: Path) -> None:
         notebook.metadata.kernelspec.name = "python"  # the Pyodide kernel's name
         if path.parent.name == "labs":
             notebook.cells.insert(1, pages.lab_notice(path.stem))
-        nbformat.write(notebook, folder / path.relative_to(lessons))
+        name = path.relative_to(lessons).as_posix()
+        copied[name] = _handout.stamped(notebook)
+        nbformat.write(notebook, folder / name)
+    return copied

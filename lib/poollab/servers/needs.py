@@ -3,14 +3,15 @@
 import importlib.util
 import os
 import re
-import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterable
+from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from poollab.refusal import Refusal
+from poollab.refusal import Refusal, command_line
 
 
 class Program(NamedTuple):
@@ -135,10 +136,23 @@ def advice(absent: list[str]) -> str:
         ]
     if len(programs) < len(absent):
         lines += [
-            "For the Python packages, run this in the folder of course.py and restart the kernel:",
-            f"    {shlex.quote(sys.executable)} -m pip install -r requirements-labs.txt",
+            "For the Python packages, run this in a terminal, and then restart the kernel:",
+            f"    {command_line('install-labs')}",
         ]
     return "\n".join(lines)
+
+
+def install_packages() -> None:
+    """In a clone, course.py has installed them from the lock by now, and nothing is left to do."""
+    if missing(name for letter in LABS for name in needed_by(letter) if name not in PROGRAMS):
+        # By their own names: to ask pip for poollab[labs] could fetch another project of that name.
+        extra = re.compile(r'(; | and )extra == "labs"$')
+        wanted = [
+            extra.sub("", one) for one in metadata.requires("poollab") or [] if extra.search(one)
+        ]
+        if subprocess.call([sys.executable, "-m", "pip", "install", *wanted]):
+            raise Refusal("pip could not install the labs' packages. Its message is above.")
+        importlib.invalidate_caches()
 
 
 def doctor() -> int:
