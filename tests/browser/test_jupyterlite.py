@@ -14,7 +14,7 @@ CURRENT = "window.jupyterapp.shell.currentWidget"
 EXECUTE = f"""async code => {{
     const future = {CURRENT}.sessionContext.session.kernel.requestExecute({{code}});
     let said = "";
-    future.onIOPub = ({{content}}) => (said += content.data?.["text/plain"] ?? content.evalue ?? "");
+    future.onIOPub = ({{content}}) => (said += content.data?.["text/plain"] ?? content.evalue);
     await future.done;
     return said;
 }}"""

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import signal
 import sys
 import threading
@@ -58,6 +59,18 @@ async def catches_everything():
             errors.append(error)
 
 
+async def searches():
+    return any(size < 0 for size in itertools.count())
+
+
+async def recurses():
+    return ways(100)
+
+
+def ways(steps):
+    return ways(steps - 1) + ways(steps - 2) if steps > 1 else 1
+
+
 async def gives_up_quietly():
     try:
         await spins()
@@ -74,6 +87,8 @@ async def gives_up_quietly():
         (loops_in_a_helper, "while title is None"),
         (catches_everything, "while title is None"),
         (gives_up_quietly, "while title is None"),
+        (searches, "return any(size < 0"),
+        (recurses, "return ways(steps - 1)"),
     ],
 )
 def test_a_loop_is_stopped_and_its_line_is_named(answer, line, signals, monkeypatch):
@@ -99,9 +114,17 @@ def test_a_call_that_blocks_is_stopped():
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
 
 
+def test_slow_work_between_awaits_is_stopped_in_the_end():
+    async def plods():
+        while True:
+            await asyncio.sleep(sum(range(10**6)))
+
+    assert "After 3 s, plods()" in exercise(briefly)(plods()).message
+
+
 def test_time_spent_in_an_await_is_not_a_runaway():
     async def waits():
-        await asyncio.sleep(1)
+        await asyncio.sleep(0.9)
         return 1
 
     assert asyncio.run(real_check(waits))

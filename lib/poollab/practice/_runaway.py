@@ -63,6 +63,8 @@ def time_limit(seconds: float | None) -> Iterator[None]:
 class _Watch:
     def __init__(self, seconds: float) -> None:
         self.seconds, self.active = seconds, True
+        self.began = self.next_look = monotonic()
+        self.seconds_in_all = 10 * seconds  # for many slow calls, or slow work between awaits
         self.stopped: Runaway | None = None
 
     def end(self) -> None:
@@ -75,20 +77,34 @@ class _Watch:
         return None
 
     def ring(self, _: int, frame: FrameType | None) -> None:
-        while frame and not isinstance(frame.f_trace, _Call):
-            frame = frame.f_back
         # A loop is stopped at its next line, which is safer than in the middle of a library.
-        if frame and isinstance(call := frame.f_trace, _Call) and call.overdue(by=0.5):
-            raise self.stop(frame, frame.f_lineno, "waiting")
+        if runaway := self.look(frame, grace=0.5):
+            raise runaway
 
-    def stop(self, frame: FrameType, line: int, doing: str) -> Runaway:
-        if not self.stopped:
-            text = linecache.getline(frame.f_code.co_filename, line).strip()
-            self.stopped = Runaway(
-                f"After {self.seconds:g} s, {frame.f_code.co_name}() was still {doing} at line "
-                f"{line}: `{text}`. The check stopped it."
-            )
-            self.seconds = 0.02  # other tasks may be about to run the same loop
+    def look(self, frame: FrameType | None, grace: float = 0) -> Runaway | None:
+        """If a call has had its time, say which line is to blame."""
+        calls = []
+        while frame and self.active:
+            if isinstance(frame.f_trace, _Call) and frame.f_trace.watch is self:
+                calls.append((frame, frame.f_trace))
+            frame = frame.f_back
+        now = monotonic()
+        self.next_look = 0 if self.stopped else now + 0.05
+        long = [(frame, call) for frame, call in calls if now - call.began > self.seconds / 2]
+        if long and now - long[-1][1].began > self.seconds + grace:
+            frame, call = long[0]  # its callers began a little earlier, but only wait for it
+            return self._stop(frame, min(call.loop_start, frame.f_lineno), self.seconds)
+        if calls and now - self.began > self.seconds_in_all + grace:
+            return self._stop(calls[0][0], calls[0][0].f_lineno, self.seconds_in_all)
+        return None
+
+    def _stop(self, frame: FrameType, line: int, seconds: float) -> Runaway:
+        code = frame.f_code
+        self.stopped = self.stopped or Runaway(
+            f"After {seconds:g} s, {code.co_name}() was still running at line {line}: "
+            f"`{linecache.getline(code.co_filename, line).strip()}`. The check stopped it."
+        )
+        self.seconds, self.next_look = 0.02, 0  # other tasks may be about to run the same loop
         return self.stopped
 
 
@@ -99,15 +115,14 @@ class _Call:
         self.watch, self.began = watch, monotonic()
         self.loop_start = sys.maxsize
 
-    def overdue(self, by: float = 0) -> bool:
-        return monotonic() - self.began > self.watch.seconds + by
-
     def __call__(self, frame: FrameType, event: str, _: object) -> Any:
-        if event == "line" and self.overdue(by=-self.watch.seconds / 2):
-            self.loop_start = min(self.loop_start, frame.f_lineno)
-            if self.overdue() and self.watch.active:
+        if event == "line":
+            now = monotonic()
+            if now - self.began > self.watch.seconds / 4:  # by now it runs only the loop's lines
+                self.loop_start = min(self.loop_start, frame.f_lineno)
+            if now > self.watch.next_look and (runaway := self.watch.look(frame)):
                 frame.f_trace = _WhenDropped(functools.partial(self._follow_again, frame))
-                raise self.watch.stop(frame, self.loop_start, "running")
+                raise runaway
         return self
 
     def _follow_again(self, frame: FrameType) -> None:

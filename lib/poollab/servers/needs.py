@@ -117,6 +117,8 @@ def installed(*names: str) -> bool:
 
 
 def advice(absent: list[str]) -> str:
+    if sys.platform == "emscripten":
+        return "A lab cannot run in a browser. Install the course on a computer to run it."
     programs = [name for name in absent if name in PROGRAMS]
     if programs and sys.platform == "win32":
         return _WSL
