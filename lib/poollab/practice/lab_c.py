@@ -1,116 +1,182 @@
 """Checks for lab c, on PgBouncer. Those that need one start their own, before the lab's server."""
 
+import asyncio
 import math
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from poollab.practice._values import number
+from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._values import number, plain, shown
+from poollab.practice.lab_b import left_on
 from poollab.practice.verdicts import Wrong, exercise
 from poollab.servers import PgBouncer, PostgreSQL
+from poollab.servers.needs import LabError
 
 Connection = psycopg.Connection[Any]
 Report = Callable[[Connection], object]
 
 _NAME = "PgBouncer for a check"
+_BACKENDS = 5  # so many that a clean-up after the commit does not meet its backend by luck
 
 
 @exercise
 def check_settings(settings: object, postgres: PostgreSQL) -> str:
-    if not isinstance(settings, dict):
-        raise Wrong(f"settings should be a dict of names and values, not {settings!r}.")
-    with PgBouncer(postgres, _NAME, **settings) as bouncer:
-        config = {row["key"]: row["value"] for row in bouncer.admin("SHOW CONFIG")}
+    if not isinstance(chosen := plain(settings), dict):
+        raise Wrong(f"settings should be a dict of names and values, not {shown(settings)}.")
+    for name, value in chosen.items():
+        if isinstance(value, float) and value.is_integer():
+            chosen[name] = int(value)  # PgBouncer refuses a size of 40.0
+    try:
+        with PgBouncer(postgres, _NAME, **chosen) as bouncer:
+            config = {row["key"]: row["value"] for row in bouncer.admin("SHOW CONFIG")}
+    except LabError as error:
+        raise Wrong(str(error)) from None
     if (clients := int(config["max_client_conn"])) < 240:
         raise Wrong(f"PgBouncer lets in {clients} of the 240 clients, and refuses the rest.")
     if config["pool_mode"] == "statement":
         raise Wrong("In statement mode, a client that sends BEGIN is disconnected.")
+    if idle := float(config["client_idle_timeout"]):
+        raise Wrong(f"PgBouncer disconnects a client after {idle:g} s idle. These stay connected.")
     caps = [
         int(config[name]) or math.inf for name in ("max_db_connections", "max_user_connections")
     ]
     size = int(config["default_pool_size"]) or math.inf  # to PgBouncer, 0 means no limit
-    if (most := min(size + int(config["reserve_pool_size"]), *caps)) > 50:
+    reserve = int(config["reserve_pool_size"]) if float(config["reserve_pool_timeout"]) else 0
+    if (most := min(size + reserve, *caps)) > 50:
         raise Wrong(f"PgBouncer may open {most} server connections, and the budget is 50.")
     if config["pool_mode"] == "session":
         raise Wrong(f"In session mode the first {most} clients never let go, and the rest wait.")
-    if (usual := min(size, *caps)) < 30:
-        raise Wrong(f"The fleet needs 30 server connections at its peak, and the pool has {usual}.")
+    if most < 30:
+        raise Wrong(f"The fleet needs 30 server connections at its peak, and the pool has {most}.")
     return f"All 240 get in, and share at most {most} server connections."
 
 
 @exercise
 def check_reading(last_wait_ms: object, capacity: object, backends: object) -> str:
-    if not math.isclose(number(last_wait_ms, "last_wait_ms"), 100):
+    if not math.isclose(wait := number(last_wait_ms, "last_wait_ms"), 100, rel_tol=1e-6):
         raise Wrong(
-            "The queue of 200 moves up by 40 every 20 ms. The last client's wait ends when its "
-            "own transaction begins."
+            f"In {wait:g} ms, {wait / 20 * 40:g} clients leave the queue, and 200 are in it. "
+            "The last client's wait ends when its own transaction begins."
         )
-    if not math.isclose(number(capacity, "capacity"), 2000):
-        raise Wrong("The wait is right. Capacity is server connections / hold, in seconds.")
-    if number(backends, "backends") != 240:
-        raise Wrong("The first two are right. Each copy has a whole pool for each user.")
+    if not math.isclose(rate := number(capacity, "capacity"), 2000, rel_tol=1e-6):
+        raise Wrong(
+            f"The wait is right. But {rate:g} a second would keep {rate * 0.020:g} server "
+            "connections in use, not 40. Capacity is server connections / hold time, in seconds."
+        )
+    if (count := number(backends, "backends")) != 240:
+        raise Wrong(
+            f"The first two are right. {count:g} backends are {count / 40:g} full pools. "
+            "Each copy of PgBouncer has a whole pool for each user."
+        )
     return "A proxy's pool obeys the same arithmetic as any other, and so does the budget."
-
-
-class _ReportFailed(Exception):
-    pass
 
 
 @exercise
 def check_basket_report(
     basket_report: Callable[[Connection, list[int], Report], object], postgres: PostgreSQL
 ) -> str:
-    def report(client: Connection) -> object:
-        if client.execute("SHOW work_mem").fetchone() != ("64MB",):
-            raise Wrong("The report ran without its work_mem of 64MB.")
-        return client.execute("SELECT sum(book_id) FROM basket").fetchall()
-
-    def failing(client: Connection) -> object:
-        raise _ReportFailed
-
-    with _restless_clients(postgres) as (client, other):
-        try:
-            result = basket_report(client, [1, 3, 5], report)
-        except psycopg.errors.UndefinedTable:
-            raise Wrong(
-                "A statement could not find the basket. It went to another backend, or the "
-                "transaction that made the table had ended."
-            ) from None
-        if result != [(9,)]:
-            raise Wrong("Return what the report returns, with every book in the basket.")
-        _require_nothing_left(client, other, "After the report")
-        with suppress(_ReportFailed):
-            basket_report(client, [2], failing)
-            raise Wrong("The report raised an error, and your function hid it from its caller.")
-        _require_nothing_left(client, other, "After a report that raised")
+    baskets = seeded(lambda r: r.choices(range(1, 1000), k=r.randint(2, 30)), 3)
+    stories: list[tuple[list[int], BaseException | None]] = [
+        ([2], None),
+        ([2], ValueError("the report failed")),
+        ([2], psycopg.errors.DivisionByZero()),
+        ([2], asyncio.CancelledError()),  # which `except Exception` does not catch
+        *((books, None) for books in smallest_first([[], [4, 4], *baskets])),
+    ]
+    with _restless_clients(postgres) as clients:
+        for books, failure in stories:
+            raises = f", with a report that raises {type(failure).__name__}" if failure else ""
+            with trying(f"basket_report(client, {books}, report){raises}"):
+                _runs_report(basket_report, clients[0], books, failure)
+                when = "After a report that raised" if failure else "After the report"
+                _require_nothing_left(clients, when)
     return "The report has its basket and its memory, and no other client inherits either."
 
 
+def _runs_report(
+    basket_report: Callable[[Connection, list[int], Report], object],
+    client: Connection,
+    books: list[int],
+    failure: BaseException | None,
+) -> None:
+    seen, answer = [], f"the report on {books}"
+
+    def report(connection: Connection) -> str:
+        [(memory,)] = connection.execute("SHOW work_mem")
+        held = [book for (book,) in connection.execute("SELECT book_id FROM basket ORDER BY 1")]
+        seen.append((memory, held))
+        if isinstance(failure, psycopg.Error):
+            connection.execute("SELECT 1 / 0")  # a real error, which also fails the transaction
+        if failure:
+            raise failure
+        return answer
+
+    result, raised = None, False
+    try:
+        result = plain(basket_report(client, list(books), report))
+    except psycopg.errors.UndefinedTable:
+        raise Wrong(
+            "A statement could not find the basket. It went to another backend, or the "
+            "transaction that made the table had ended."
+        ) from None
+    except BaseException as error:
+        if not (raised := type(error) is type(failure)):
+            raise
+    if len(seen) != 1:
+        raise Wrong(f"The report ran {len(seen)} times. Expected: once.")
+    [(memory, held)] = seen
+    if memory != "64MB":
+        raise Wrong(f"The report ran without its work_mem of 64MB. It had {memory}.")
+    if held != sorted(books):
+        raise Wrong(f"When the report ran, the basket held {held}. Expected: {sorted(books)}.")
+    if failure and not raised:
+        raise Wrong("The report raised an error, and your function hid it from its caller.")
+    if not failure and result != answer:
+        raise Wrong(f"It returned {shown(result)}. Expected what the report returned: {answer!r}.")
+
+
 @contextmanager
-def _restless_clients(postgres: PostgreSQL) -> Iterator[tuple[Connection, Connection]]:
-    """Two clients of a PgBouncer that lends its two server connections by turns."""
-    with PgBouncer(
-        postgres, _NAME, pool_mode="transaction", default_pool_size=2, server_round_robin=True
-    ) as bouncer:
+def _restless_clients(postgres: PostgreSQL) -> Iterator[list[Connection]]:
+    """A client for each server connection of a PgBouncer that uses them in turn."""
+    with ExitStack() as stack:
+        # A table that is not temporary would fail every later answer too.
+        stack.callback(postgres.query, "SET lock_timeout = '2s'; DROP TABLE IF EXISTS basket")
+        bouncer = PgBouncer(
+            postgres,
+            _NAME,
+            pool_mode="transaction",
+            default_pool_size=_BACKENDS,
+            server_round_robin=True,
+        )
+        url, clients = stack.enter_context(bouncer).url(), []
+        for _ in range(_BACKENDS):
+            client = psycopg.connect(url, autocommit=True, prepare_threshold=None)
+            clients.append(stack.enter_context(closing(client)))
+        _require_nothing_left(clients, "At the start")  # which opens every server connection
+        yield clients
 
-        def connect() -> Connection:
-            return psycopg.connect(bouncer.url(), autocommit=True, prepare_threshold=None)
 
-        with closing(connect()) as client, closing(connect()) as other:
-            with client.transaction(), other.transaction():
-                pass  # which opens both server connections
-            yield client, other
-
-
-def _require_nothing_left(client: Connection, other: Connection, when: str) -> None:
-    if client.info.transaction_status != TransactionStatus.IDLE:
+def _require_nothing_left(clients: list[Connection], when: str) -> None:
+    if clients[0].closed:
+        raise Wrong(f"{when}, the client is closed. Its caller still needs it.")
+    if clients[0].info.transaction_status != TransactionStatus.IDLE:
         raise Wrong(f"{when}, a transaction is still open, and keeps its server connection.")
-    with client.transaction(), other.transaction():
-        for one in (client, other):
-            if one.execute("SHOW work_mem").fetchone() == ("64MB",):
-                raise Wrong(f"{when}, work_mem is left on a backend, for a stranger to inherit.")
-            if one.execute("SELECT to_regclass('basket')").fetchone() != (None,):
-                raise Wrong(f"{when}, the basket is left on a backend, for a stranger to read.")
+    with ExitStack() as stack:
+        for one in clients:
+            stack.enter_context(one.transaction())
+            [(memory, basket, prepared)] = one.execute(
+                "SELECT current_setting('work_mem'), to_regclass('basket'), "
+                "EXISTS (TABLE pg_prepared_statements)"
+            )
+            left = (
+                (memory == "64MB" and "work_mem")
+                or (basket and "the basket")
+                or (prepared and "a prepared statement")
+                or left_on(one)
+            )
+            if left:
+                raise Wrong(f"{when}, {left} is left on a backend, for another client to inherit.")
