@@ -1,38 +1,49 @@
 """Checks for lab d, on replicas and shards. The last two run on the lab's own servers."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
+from typing import Any
 
 import psycopg
 
-from poollab.pool import Lease, Pool
-from poollab.practice._values import number
-from poollab.practice.verdicts import Wrong, exercise, real_exercise
+from poollab.pool import Driver, Lease, Pool, PoolTimeout
+from poollab.practice._cases import trying
+from poollab.practice._values import number, plain, shown
+from poollab.practice.verdicts import Wrong, briefly, exercise, real_exercise
 from poollab.servers import PostgreSQL, Replica
 from poollab.servers.driver import Connection, PostgresDriver
 
 Query = Callable[..., Awaitable[object]]
 
-MOST_TRIES = 100
 _DATE = "SELECT pickup_date FROM loan WHERE loan_id = 4"
+_PORT = "SELECT inet_server_port()"
+_WAITING_SECONDS = 0.25
 
 
 @exercise
 def check_budget(on_each_server: object, in_each_instance: object, largest_size: object) -> str:
-    if number(on_each_server, "on_each_server") != 9 * 5:
+    if (each := number(on_each_server, "on_each_server")) != 9 * 5:
         raise Wrong(
-            "In the table, a shard's count stayed the same as shards were added. "
-            "How many pools lead to one server, and how large is each?"
+            f"{each:g} connections are {each / 5:g} pools of 5. How many pools lead to one server? "
+            "In the table, a shard's count stayed the same as shards were added."
         )
-    if number(in_each_instance, "in_each_instance") != 6 * 2 * 5:
-        raise Wrong("An instance has a full pool for every server, and a replica is a server too.")
+    if (held := number(in_each_instance, "in_each_instance")) != 6 * 2 * 5:
+        raise Wrong(
+            f"on_each_server is right. But {held:g} connections are {held / 5:g} pools of 5. "
+            "An instance has a full pool for every server, and a replica is a server too."
+        )
     size = number(largest_size, "largest_size")
     if not size.is_integer():
-        raise Wrong("A pool holds a whole number of connections. Round down.")
+        raise Wrong(f"A pool holds a whole number of connections, not {size:g}. Round down.")
     if (peak := (9 + 2) * size) > 100 - 10:
         raise Wrong(f"During a deploy, 11 pools of {size:g} want {peak:g}, and the budget is 90.")
     if peak + 9 + 2 <= 100 - 10:
-        raise Wrong("That fits, but so would a larger size. Each server has a budget of its own.")
+        raise Wrong(
+            f"During a deploy, 11 pools of {size:g} want {peak:g} of the 90, so a larger size "
+            "would fit too. Each server has a budget of its own."
+        )
     return "More servers cost each instance more, and give no one server any relief."
 
 
@@ -41,79 +52,163 @@ class _Unchecked(PostgresDriver):
         return True
 
 
+class _Dead:
+    """A connection that died in a restart. Any use of it raises."""
+
+    closed = broken = True
+
+    def __getattr__(self, _: str) -> Any:
+        raise psycopg.errors.AdminShutdown("terminating connection due to administrator command")
+
+
+class _Outage:
+    """A Driver whose connections die, and whose server refuses new ones, once it is `down`."""
+
+    down = False
+
+    async def connect(self) -> _Dead:
+        if self.down:
+            raise psycopg.OperationalError("connection failed: Connection refused")
+        return _Dead()
+
+    async def is_alive(self, connection: _Dead) -> bool:
+        return True
+
+    async def reset(self, connection: _Dead) -> None:
+        if self.down:
+            connection.rollback()
+
+    async def close(self, connection: _Dead) -> None: ...
+
+
 class _NeverGivesUp(BaseException):
     """Not an Exception, so that it gets out of a loop that catches them all."""
 
 
-class _CountingPool(Pool[Connection]):
-    tries = 0
+class _WatchedPool(Pool[Any]):
+    """It counts checkouts, and calls `after` with each statement that ran or failed."""
 
-    async def acquire(self) -> Lease[Connection]:
+    def __init__(self, driver: Driver[Any], size: int) -> None:
+        super().__init__(driver, size, timeout=2)
+        self.tries = 0
+        self.after: Callable[[str], object] = lambda _: None
+
+    async def acquire(self) -> Lease[Any]:
         self.tries += 1
-        if self.tries > MOST_TRIES:
+        if self.tries > 100 + 10 * self.size:
             raise _NeverGivesUp
-        return await super().acquire()
+        lease, after = await super().acquire(), self.after
+
+        class Cursor(psycopg.AsyncCursor[Any]):
+            async def execute(self, query: Any, *rest: Any, **options: Any) -> Any:
+                try:
+                    return await super().execute(query, *rest, **options)
+                finally:
+                    after(str(query))
+
+        lease.connection.cursor_factory = Cursor
+        return lease
+
+    async def fill(self) -> None:
+        for lease in [await self.acquire() for _ in range(self.size)]:
+            await lease.release()
+
+    async def ask(self, answer: Query, *arguments: object) -> object:
+        """Call the student's function, which must release every connection that it acquires."""
+        self.tries = 0
+        try:
+            return plain(await answer(*arguments))
+        except _NeverGivesUp:
+            tries = self.tries - 1
+            raise Wrong(f"It was still going after {tries} tries. It has to give up.") from None
+        except (psycopg.Error, PoolTimeout):
+            self.require_released()
+            raise
+
+    def require_released(self) -> None:
+        if busy := self.stats.busy:
+            raise Wrong(
+                f"It ended with {busy} of the pool's connections still checked out. Expected: 0. "
+                "Release a connection after an error too, as `ask` does."
+            )
 
 
 @real_exercise
 async def check_ask_again(ask_again: Query, server: PostgreSQL) -> str:
-    driver = _Unchecked(server.url(), autocommit=True)
-    try:
-        for size in (3, 12):
-            async with _CountingPool(driver, size, timeout=10) as pool:
-                await _survives_a_restart(ask_again, pool, server)
-        async with _CountingPool(driver, size=3, timeout=10) as pool:
-            with suppress(psycopg.errors.UndefinedTable):
-                await ask_again(pool, "SELECT * FROM no_such_table")
-            if pool.tries > 1:
-                raise Wrong(
-                    f"A query on a missing table was tried {pool.tries} times. "
-                    "Try again only after a psycopg.OperationalError."
-                )
-            await _gives_up(ask_again, pool, server)
-    except _NeverGivesUp:
-        raise Wrong(f"It was still going after {MOST_TRIES} tries. It has to give up.") from None
+    async with _WatchedPool(_Unchecked(server.url(), autocommit=True), 3) as pool:
+        await _asks_once(ask_again, pool)
+        await pool.fill()
+        server.restart()
+        with trying("ask_again(pool, 'SELECT 6 * 7'), just after a restart"):
+            try:
+                answer = await pool.ask(ask_again, pool, "SELECT 6 * 7")
+            except psycopg.OperationalError:
+                raise _too_soon(pool) from None
+            if answer != 42:
+                raise Wrong(f"It returned {shown(answer)}. Expected: 42.")
+            pool.require_released()
+    # On the simulated clock, a pool can be larger than the server allows, and backoff is free.
+    for size in (1, 2, 5, 12, 40, 150):
+        with trying(
+            f"a pool of {size} whose connections are all dead, and a server that stays down"
+        ):
+            briefly(_gives_up(ask_again, size))
     return "It outlasts a pool full of dead connections, and still knows when to stop."
 
 
-async def _survives_a_restart(ask_again: Query, pool: _CountingPool, server: PostgreSQL) -> None:
-    for lease in [await pool.acquire() for _ in range(pool.size)]:
-        await lease.release()
-    server.restart()
-    pool.tries = 0
-    try:
-        answer = await ask_again(pool, "SELECT 42")
-    except psycopg.OperationalError:
-        raise Wrong(
-            f"The server is back, but it gave up after try {pool.tries}. "
-            f"The pool of {pool.size} had {pool.size} dead connections to get through first."
-        ) from None
-    if answer != 42:
-        raise Wrong(f"After a restart, SELECT 42 gave {answer!r} from a pool of {pool.size}.")
+async def _asks_once(ask_again: Query, pool: _WatchedPool) -> None:
+    """With a healthy server there is no reason to repeat a statement, whatever its result."""
+    errors = psycopg.errors
+    for sql, expected in {
+        "SELECT 'Emma'": "Emma",
+        "SELECT 0": 0,
+        "SELECT NULL": None,
+        "SELECT * FROM no_such_table": errors.UndefinedTable,
+        "SELEKT 1": errors.SyntaxError,
+        "SELECT 1 / 0": errors.DivisionByZero,
+    }.items():
+        ran: list[str] = []
+        pool.after = ran.append
+        with trying(f"ask_again(pool, {sql!r}), with a healthy server"):
+            try:
+                answer = await pool.ask(ask_again, pool, sql)
+            except (errors.ProgrammingError, errors.DataError) as error:
+                answer = type(error)
+            if (times := ran.count(sql)) > 1:
+                raise Wrong(
+                    f"The statement ran {times} times. Expected: once. "
+                    "Try again only after a psycopg.OperationalError."
+                )
+            if answer != expected:
+                hid = " It hid the error from its caller." if isinstance(expected, type) else ""
+                raise Wrong(f"It gave {shown(answer)}. Expected: {shown(expected)}.{hid}")
+            pool.require_released()
 
 
-async def _gives_up(ask_again: Query, pool: _CountingPool, server: PostgreSQL) -> None:
-    server.halt()
-    try:
-        answer = await ask_again(pool, "SELECT 42")
-    except psycopg.OperationalError:
-        return
-    finally:
-        server.resume()
-    raise Wrong(f"With the server down it returned {answer!r}. Let the last error be raised.")
+async def _gives_up(ask_again: Query, size: int) -> None:
+    async with _WatchedPool(driver := _Outage(), size) as pool:
+        await pool.fill()
+        driver.down = True
+        try:
+            answer = await pool.ask(ask_again, pool, "SELECT 42")
+        except Exception as error:
+            # Any error may say "I give up", except those that come from a mistake in the code.
+            mistake = isinstance(
+                error, Wrong | NameError | TypeError | AttributeError | LookupError
+            )
+            if mistake or "No active exception" in str(error):
+                raise
+        else:
+            raise Wrong(f"It returned {shown(answer)}. Let the last error be raised.")
+        if not pool.stats.failed_connects:
+            raise _too_soon(pool)
 
 
-class _CatchingUp(PostgresDriver):
-    """Its paused replica catches up as soon as the first loan ends."""
-
-    def __init__(self, replica: Replica) -> None:
-        super().__init__(replica.url(), autocommit=True)
-        self._replica = replica
-
-    async def reset(self, connection: Connection) -> None:
-        self._replica.query("SELECT pg_wal_replay_resume()")
-        self._replica.catch_up()
-        await super().reset(connection)
+def _too_soon(pool: _WatchedPool) -> Wrong:
+    return Wrong(
+        f"It gave up after try {pool.tries}, before it tried a new connection. "
+        f"The pool of {pool.size} had {pool.size} dead connections to get through first."
+    )
 
 
 @real_exercise
@@ -123,42 +218,65 @@ async def check_read(
     replica: Replica,
     paused: Callable[[Replica], AbstractAsyncContextManager[None]],
 ) -> str:
-    writes, reads = (
-        Pool(each.driver(autocommit=True), 2, timeout=10) for each in (primary, replica)
-    )
+    writes, reads = (_WatchedPool(each.driver(autocommit=True), 2) for each in (primary, replica))
 
     def write() -> object:
         primary.query("UPDATE loan SET pickup_date = pickup_date + 1 WHERE loan_id = 4")
         return primary.query("SELECT pg_current_wal_lsn()")[0][0]
 
-    async def uses_replica(bookmark: object) -> bool:
-        port = await read(writes, reads, bookmark, "SELECT inet_server_port()")
-        if port not in (primary.port, replica.port):
-            raise Wrong(f"read should return the answer to `sql`, but it returned {port!r}.")
-        return port == replica.port
+    async def expect(server: PostgreSQL, bookmark: object, story: str, advice: str = "") -> float:
+        """Require that this server answers, and return how many seconds that took."""
+        began, writes.tries = time.monotonic(), 0
+        for sql, expected in {_PORT: server.port, "SELECT NULL": None}.items():
+            with trying(f"{sql!r}, {story}"):
+                got = await reads.ask(read, writes, reads, bookmark, sql)
+                if server is primary and got == replica.port:
+                    raise Wrong(
+                        "The replica answered before it reached the bookmark: a stale read."
+                    )
+                if server is replica and (writes.tries or got == primary.port):
+                    raise Wrong(
+                        f"It used the primary. Expected: only the replica. {advice}".strip()
+                    )
+                if got != expected:
+                    raise Wrong(f"It returned {shown(got)}. Expected: {expected}.")
+                writes.require_released()
+                reads.require_released()
+        return (time.monotonic() - began) / 2
+
+    def catch_up_after(sql: str) -> None:
+        if _DATE in sql:
+            replica.query("SELECT pg_wal_replay_resume()")
+            replica.catch_up()
 
     async with writes, reads:
         earlier = write()
         replica.catch_up()
         async with paused(replica):
             latest = write()
-            if await uses_replica(latest):
-                raise Wrong("The replica answered before it reached the bookmark: a stale read.")
-            if not await uses_replica(None):
-                raise Wrong("A member with no bookmark was sent to the primary.")
-            if not await uses_replica(earlier):
+            while replica.query("SELECT pg_last_wal_receive_lsn() < %s", [latest]) == [(True,)]:
+                await asyncio.sleep(0.005)  # to have received a change is not to have replayed it
+            stuck = "with a bookmark that the paused replica has not reached"
+            # A busy machine can make one call slow, so all three must be.
+            for _ in range(3):
+                if await expect(primary, latest, stuck) < _WAITING_SECONDS:
+                    break
+            else:
                 raise Wrong(
-                    "The replica is behind, but it has passed this member's bookmark, "
-                    "so the primary could have been spared."
+                    f"Each read took over {_WAITING_SECONDS} s {stuck}. "
+                    "It must not wait for a replica that is stuck: use the primary."
                 )
-        if not await uses_replica(latest):
-            raise Wrong("The replica has caught up, and the member is still on the primary.")
-        if not await uses_replica("0/F"):
-            raise Wrong(
-                "The position 0/F is long past, but as text it sorts last. Let SQL compare them."
-            )
-        async with paused(replica), Pool(_CatchingUp(replica), 2, timeout=10) as recovering:
-            if await read(writes, recovering, write(), _DATE) != primary.query(_DATE)[0][0]:
+            await expect(replica, None, "with no bookmark", "This member has written nothing.")
+            [(replayed,)] = replica.query("SELECT pg_last_wal_replay_lsn()")
+            await expect(replica, replayed, "with a bookmark at exactly the replica's position")
+            await expect(replica, earlier, "with a bookmark that the paused replica has passed")
+        await expect(replica, latest, "after the replica has caught up with the bookmark")
+        as_text = "As text, this position sorts last. Let SQL compare the positions."
+        await expect(replica, "0/F", "with the bookmark '0/F', which is long past", as_text)
+        await expect(primary, "FF/0", "with the bookmark 'FF/0', which the replica has not reached")
+        async with paused(replica):
+            reads.after = catch_up_after
+            if await reads.ask(read, writes, reads, write(), _DATE) != primary.query(_DATE)[0][0]:
                 raise Wrong(
                     "The replica caught up between your two statements, and the answer was stale. "
                     "Ask about the bookmark before you read."
