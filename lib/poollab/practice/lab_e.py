@@ -1,77 +1,97 @@
 """Checks for lab e, on other pools. The last two run on the lab's own PostgreSQL."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+import inspect
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import psycopg
 import sqlalchemy
-from psycopg_pool import AsyncConnectionPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from poollab.practice._values import number
+from poollab.practice._cases import trying
+from poollab.practice._values import number, plain, shown
+from poollab.practice.lab_b import LEFTOVERS, mess
 from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection
 
+# Other options could lead away from the check's server.
+_OPTIONS = ("pool_", "max_overflow", "poolclass", "echo", "isolation_level")
+
 
 @exercise
 def check_merger(at_start: object, in_a_rush: object, fetch_ms: object) -> str:
-    if number(at_start, "at_start") != 12 * (4 + 0 + 10):
+    if (start := number(at_start, "at_start")) != 12 * (4 + 0 + 10):
         raise Wrong(
-            "For at_start, add the three bars marked 'at the start', one of which is empty. "
-            "Each of the 12 processes has a pool of its own."
+            f"Each service has 12 processes, so {start:g} means {start / 12:.3g} for one pool of "
+            "each kind. Add the three bars marked 'at the start', one of which is empty."
         )
-    if number(in_a_rush, "in_a_rush") != 12 * (4 + 15 + 10):
-        raise Wrong("at_start is right. In a rush, count SQLAlchemy's overflow too, 12 times over.")
-    if number(fetch_ms, "fetch_ms") != 1000 / 50 * 2:
-        raise Wrong("The connections are right. How many batches are there, at 2 ms each?")
+    if (rush := number(in_a_rush, "in_a_rush")) != 12 * (4 + 15 + 10):
+        raise Wrong(
+            f"at_start is right. But {rush:g} means {rush / 12:.3g} for one pool of each kind. "
+            "Add the three bars marked 'in a rush', which include SQLAlchemy's overflow."
+        )
+    if not math.isclose(fetch := number(fetch_ms, "fetch_ms"), 1000 / 50 * 2, rel_tol=1e-6):
+        raise Wrong(
+            f"The connections are right. But {fetch:g} ms is {fetch / 2:g} round trips of 2 ms. "
+            "How many batches are there? Each takes one round trip."
+        )
     return "Three sets of defaults, each reasonable alone, overrun one server together."
 
 
 @real_exercise
 async def check_engine(options: object, postgres: PostgreSQL) -> str:
-    if not isinstance(options, dict):
-        raise Wrong(f"options should be a dict, but it is {options!r}.")
-    for name in options:  # others could lead away from the check's server
-        if not str(name).startswith(("pool_", "max_overflow")):
-            raise Wrong(f"{name!r} will not do. Each name starts with pool_, or is max_overflow.")
-    engine = create_async_engine(postgres.url(), **options)
+    if not isinstance(chosen := plain(options), dict):
+        raise Wrong(f"options should be a dict, but it is {shown(options)}.")
+    for name in chosen:
+        if not str(name).startswith(_OPTIONS):
+            raise Wrong(f"Remove {name!r}. Each option here starts with pool_, or is max_overflow.")
+    limit = chosen.get("pool_timeout", 30)
+    timeout = number(math.inf if limit is None else limit, "pool_timeout")
+    engine = create_async_engine(postgres.url(), **chosen)
     try:
-        await _holds_three(engine)
+        await _holds_three(engine, timeout)
         postgres.restart()
         try:
             async with engine.connect() as connection:
                 await connection.exec_driver_sql("SELECT 1")
         except sqlalchemy.exc.OperationalError:
             raise Wrong(
-                "After a restart, a borrower was lent a dead connection. "
+                "After a restart, a borrower was given a dead connection. "
                 "Which option checks it first?"
             ) from None
     finally:
         await engine.dispose()
+    if not chosen.get("pool_pre_ping"):  # then the check's slow restart was what saved it
+        raise Wrong(
+            "Your options replace a connection when it is old, but a new one dies in a restart "
+            "too. Which option checks it first?"
+        )
     return "Three connections at most, a short wait, and a restart that no borrower notices."
 
 
-async def _holds_three(engine: AsyncEngine) -> None:
-    assert isinstance(engine.pool, sqlalchemy.QueuePool)
-    timeout = engine.pool.timeout()
+async def _holds_three(engine: AsyncEngine, timeout: float) -> None:
     async with AsyncExitStack() as held:
-        lent = 0
-        while lent < 4:
+        given = 0
+        while given < 4:
             try:
-                async with asyncio.timeout(3):
+                async with asyncio.timeout(1 if given == 3 else 3):
                     await held.enter_async_context(engine.connect())
             except (TimeoutError, sqlalchemy.exc.TimeoutError):
                 break
-            lent += 1
-    if lent > 3:
+            given += 1
+    if given > 3:
         raise Wrong("The engine lent a fourth connection. Its limit is its size plus its overflow.")
-    if lent < 3:
-        raise Wrong(f"The budget allows 3 connections, but the engine lent only {lent}.")
-    if timeout is None or timeout > 0.5:
-        raise Wrong(f"The size is right, but the timeout, which is in seconds, is {timeout}.")
+    if given < 3:
+        raise Wrong(f"The budget allows 3 connections, but the engine gave out only {given}.")
+    if timeout > 0.5:
+        raise Wrong(
+            f"The size is right, but the timeout, which is in seconds, is {timeout:g}. "
+            "A caller should wait half a second at most."
+        )
 
 
 @real_exercise
@@ -80,29 +100,39 @@ async def check_reset(
     postgres: PostgreSQL,
     leaks: Callable[[Any], Awaitable[list[bool]]],
 ) -> str:
-    failures: list[Exception] = []
+    connection = await psycopg.AsyncConnection.connect(postgres.url(), prepare_threshold=None)
 
-    async def watched(connection: Connection) -> None:
-        """The pool would log an error and open another connection, which hides the mistake."""
-        try:
-            await reset(connection)
-            if connection.closed:
-                raise Wrong("The reset closed the connection, so every loan needs a new one.")
-            if connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-                raise Wrong("The reset left a transaction open, so the pool would discard it.")
-        except Exception as error:
-            failures.append(error)
-            await connection.rollback()
+    @asynccontextmanager
+    async def borrow() -> AsyncIterator[Connection]:
+        """What psycopg_pool does, except that it would hide a failed reset by reconnecting."""
+        yield connection
+        await connection.commit()
+        if not inspect.isawaitable(resetting := reset(connection)):
+            raise Wrong("The pool awaits your function, so it must be an `async def`.")
+        await resetting
+        if connection.closed:
+            raise Wrong("The reset closed the connection, so every checkout needs a new one.")
+        if connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            raise Wrong("The reset left a transaction open, so the pool would discard it.")
 
-    pool = AsyncConnectionPool(postgres.url(), min_size=1, reset=watched, open=False)
-    async with pool:
-        found = await leaks(pool.connection)
-        async with pool.connection() as connection:
-            autocommit = connection.autocommit
-    if failures:
-        raise failures[0]
-    if any(found):
-        raise Wrong(f"The next borrower still finds {sum(found)} of the {len(found)} leftovers.")
-    if autocommit:
-        raise Wrong("Nothing leaks but autocommit: it is still on, so a rollback undoes nothing.")
-    return "The same connection goes round again, with nothing of the last borrower's on it."
+    try:
+        if any(found := await leaks(borrow)):
+            raise Wrong(
+                f"The next borrower still finds {sum(found)} of the {len(found)} leftovers."
+            )
+        for turn in range(3):
+            statements = mess(turn)[:4]
+            with trying(f"a borrower who ran {'; '.join(statements)}"):
+                async with borrow():
+                    await connection.execute("; ".join(statements))
+                async with borrow():
+                    for name, (_, find) in list(LEFTOVERS.items())[:4]:
+                        if (await connection.execute(find)).rowcount:
+                            raise Wrong(f"The next borrower would inherit {name}.")
+            if connection.autocommit:
+                raise Wrong(
+                    "Nothing leaks but autocommit: it is still on, so a rollback undoes nothing."
+                )
+    finally:
+        await connection.close()
+    return "The same connection is used again, with nothing of the last borrower's on it."
