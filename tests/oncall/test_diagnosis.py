@@ -169,13 +169,19 @@ def test_a_cure_alone_does_not_pass_and_does_not_tell_the_cause(leak):
     assert "also name its cause" in result.verdict
     assert "leak" not in repr(result).lower() + result._repr_html_().lower()
     assert not case.replay(cause=cause).solved
-    assert "A leak. Since its release" in case.replay(cause=cause, **cure).verdict
+    assert "A leak. Since this morning" in case.replay(cause=cause, **cure).verdict
 
 
 def test_a_wrong_cause_gets_the_same_words_whatever_the_true_one_is():
     cases = [Case(variant(kind, "same")) for kind in (faults.storm, faults.crawler)]
     (said,) = {case.replay(cause={"leak": "pay"}).verdict for case in cases}
     assert "`activity()`" in said and "`fine`" in said
+
+
+def test_an_open_transaction_that_is_not_cured_leads_to_the_next_question():
+    dealt = variant(faults.forgotten_session, "next")
+    (table,) = dealt.fault.diagnosis.values()
+    assert "who keeps" in Case(dealt).replay(cause={"idle in transaction": table}).verdict
 
 
 def test_a_right_cause_beside_a_wrong_one_does_not_solve_the_case(leak):
@@ -190,7 +196,7 @@ def test_both_of_two_causes_are_needed_and_naming_one_costs_nothing():
         result = case.replay(cause={name: place}, **dealt.fault.cure)
         assert not result.solved
         assert "has a second" in result.verdict
-        assert result.verdict.endswith("1 (8 free). Wrong causes: 0 (2 free).")
+        assert result.verdict.endswith("1 (free up to 8). Wrong causes: 0 (free up to 2).")
 
 
 @pytest.mark.parametrize(
@@ -207,7 +213,7 @@ def test_each_try_beyond_the_free_ones_costs_points_once(leak, replays, wrong, s
 
 
 def test_many_changes_at_once_count_as_many_replays(leak):
-    assert "this one: 4 " in leak[0].replay(add_index=TABLES).verdict
+    assert "so far: 4 " in leak[0].replay(add_index=TABLES).verdict
 
 
 def test_running_everything_again_says_the_same_and_a_solved_case_keeps_its_score(leak):
@@ -228,7 +234,7 @@ def test_opening_a_case_again_keeps_its_count_and_the_exercise_can_still_be_fini
     fault = deal("many tries", 2).fault
     verdict = lesson18.check(open_case("many  tries", 2), fault.cure, fault.diagnosis)
     assert verdict and "below the pass mark, 70. Score 40." in verdict.message
-    assert "this one: 1 " in open_case("many tries", 3).replay(retries=1).verdict
+    assert "so far: 1 " in open_case("many tries", 3).replay(retries=1).verdict
 
 
 def test_a_check_without_a_cause_says_what_to_add(leak):
@@ -255,6 +261,7 @@ def test_a_page_its_table_and_its_service_are_one_place_and_spelling_is_lenient(
         ({"leak": None}, "say which page"),
         ({"leak": PAGES}, "say which page"),
         ({"retry storm": "search"}, "say which setting"),
+        ({"connection storm": "max_connections"}, "max_connections is fixed"),
         ("leak", "as a dict"),
         (dict.fromkeys(CAUSES, "pay"), "at most 2"),
     ],
@@ -263,4 +270,4 @@ def test_a_mistyped_cause_is_refused_and_costs_nothing(leak, cause, says):
     case, _, cure = leak
     with pytest.raises((TypeError, ValueError), match=says):
         case.replay(cause=cause, **cure)
-    assert case.replay().verdict.endswith("0 (5 free). Wrong causes: 0 (1 free).")
+    assert case.replay().verdict.endswith("0 (free up to 5). Wrong causes: 0 (free up to 1).")

@@ -171,6 +171,8 @@ class Result(Evidence):
             yield "That is one cause, and this case has a second. Name both in the same dict."
         elif named:
             yield "Your diagnosis is right."
+            if self.missed and "idle in transaction" in dict(named):  # true of three kinds of case
+                yield "The cure depends on who keeps the transaction open, and what it waits for."
         elif not self.missed:
             yield f"To solve the case, also name its cause from `causes()`: {causes.FORM}."
 

@@ -1,5 +1,6 @@
 """The causes that a student can name. The list is the same for every case."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ CAUSES = {
     ),
     "nested checkout": Cause(
         "page",
-        "A page holds one connection while it waits for a second",
+        "A page holds one connection while it waits for another, until the acquire timeout",
         "`pages()` would show that the hold time of {page} grew to about the acquire timeout, "
         "with no slow call in `log()` and no lasting rise in the cores' work in `dashboard()`",
     ),
@@ -135,6 +136,4 @@ def _page_of(place: object, pages: Collection[Page]) -> Page | None:
 
 
 def _tidy(word: object) -> object:
-    if isinstance(word, str):
-        return " ".join(word.casefold().replace("_", " ").replace("-", " ").split())
-    return word
+    return " ".join(re.findall(r"[^\s_-]+", word.casefold())) if isinstance(word, str) else word

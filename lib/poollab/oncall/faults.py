@@ -98,7 +98,7 @@ def leak(day: Situation, chance: random.Random) -> Fault:
         day,
         day.with_page(page.name, leaks=True),
         [changes.error_handling(page)],
-        f"A leak. Since its release, {page.name} keeps its connection after a NotFound. The pool "
+        f"A leak. Since this morning, {page.name} keeps its connection after a NotFound. The pool "
         "calls those connections busy, while the database has had them idle for a long time.",
         {"release_in_finally": page.name},
         [[("leak", page.name)]],
@@ -131,8 +131,8 @@ def nested_borrowing(day: Situation, chance: random.Random) -> Fault:
         day,
         day.with_page(page.name, borrows_twice=True),
         [changes.auditing(page)],
-        f"{page.name} borrows a second connection for its audit row. In a crowd, each holder waits "
-        "for another, which is why the sessions sit idle and its hold is near the acquire timeout.",
+        f"A nested checkout. {page.name} acquires a second connection for its audit row. In a "
+        "crowd, each request holds one and waits for another, until the acquire timeout.",
         {"borrow_once": page.name},
         [[("nested checkout", page.name), *in_transaction]],
     )
@@ -188,7 +188,7 @@ def pool_too_big(day: Situation, chance: random.Random) -> Fault:
         day.with_settings(pool_size=size),
         [changes.pool_size(day, size), changes.migration(day.pages["search"])],
         "The larger pools let a whole crowd into the database, far past its knee, and it never "
-        "caught up. It looks like a lost index, but the hold of every page has leapt.",
+        "caught up. It looks like a lost index, but every page's hold time has grown.",
         {"pool_size": day.settings.pool_size, "acquire_timeout": 1.0},
         [[("pool too big", "pool_size")]],
     )
@@ -203,7 +203,7 @@ def pool_too_small(day: Situation, chance: random.Random) -> Fault:
         day.with_page("search", rate=rate),
         [changes.NEWSLETTER],
         "There are simply more searches than the pools can carry. It looks like exhaustion, but "
-        "the holds are as ever and cores are spare. For once, a bigger pool is right.",
+        "hold times are normal and the cores have headroom. Here a bigger pool is right.",
         {"pool_size": day.budget // day.instances},
         [[("pool too small", "pool_size"), ("more traffic", "search")]],
     )

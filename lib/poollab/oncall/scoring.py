@@ -60,8 +60,8 @@ class Tries:
 
     def __str__(self) -> str:
         return (
-            f"Replays up to this one: {self.replays} ({FREE_REPLAYS[self.causes]} free). "
-            f"Wrong causes: {self.wrong_causes} ({self.causes} free)."
+            f"Replays so far: {self.replays} (free up to {FREE_REPLAYS[self.causes]}). "
+            f"Wrong causes: {self.wrong_causes} (free up to {self.causes})."
         )
 
     def score(self, recovered: int, solved: bool) -> int:

@@ -110,6 +110,8 @@ def _built_in(value: Any) -> Any:
 def require_one_of(what: str, name: object, known: Collection[str]) -> str:
     if isinstance(name, str) and name in known:
         return name
+    if what == "setting" and name in ("max_connections", "instances", "cores"):
+        raise ValueError(f"In a case, {name} is fixed. Choose a name from `settings()`.")
     close = [one for one in known if str(name) in one.split()]  # "storm" is in two causes
     close = close or difflib.get_close_matches(str(name), known, 1)
     meant = " or ".join(map(repr, close))

@@ -22,7 +22,7 @@ def check(case: Case, changes: object, cause: object = None) -> str:
             "and in its brackets write `changes, cause` in place of `changes`. WHERE is a page, "
             f"a table or a setting. NAME is one of: {', '.join(CAUSES)}."
         )
-    if "cause" in changes:
+    if {"cause", *CAUSES} & set(changes):
         raise Wrong("The cause is not a change. Move it out of `changes`, into `cause`.")
     try:
         with time_limit(None):
@@ -34,8 +34,6 @@ def check(case: Case, changes: object, cause: object = None) -> str:
     if not (changes and result.missed):
         raise Wrong(result.verdict)
     worst = result.worst()
-    raise Wrong(
-        f"{result.verdict} The widest gap is {worst.name}: {worst.wanted}, but {worst.got}. "
-        "This is the replay with your changes.",
-        result.dashboard(),
-    )
+    gap = f"Furthest from its objective: {worst.name}. Wanted: {worst.wanted}. Got: {worst.got}."
+    says = f"{result.verdict}\n{gap} The dashboard below is from the replay with your changes."
+    raise Wrong(says, result.dashboard())
