@@ -19,25 +19,15 @@ PORTS, TIME_WAIT = 28_232, 60
 def check_expiry(keepalive_expiry: object) -> str:
     expiry = number(keepalive_expiry, "keepalive_expiry")
     server_idle, rtt, usual_pause = 5, 0.2, 3
-    if expiry > (window := server_idle - rtt):
+    window, yours = server_idle - rtt, f"With an idle timeout of {expiry:g} s"
+    if expiry > window:
         pause = (window + min(expiry, server_idle)) / 2
-        raise Wrong(
-            f"After a pause of {pause:g} s your client still trusts the connection, and its "
-            "request crosses the server's close."
-        )
+        raise Wrong(f"{yours}, a request after a pause of {pause:g} s crosses the server's close.")
     if expiry == window:
-        raise Wrong(
-            f"A request sent after {expiry:g} s can arrive just as the server closes. "
-            "Leave a margin for timers that run late."
-        )
+        raise Wrong(f"{yours}, a request can arrive just as the server closes. Leave a margin.")
     if expiry <= usual_pause:
-        raise Wrong(
-            f"At {expiry:g} s nothing can cross, but calls {usual_pause} s apart each pay for "
-            "new handshakes."
-        )
-    praise = (
-        f"Your client gives up first, with {window - expiry:.3g} s to spare on the slowest trip."
-    )
+        raise Wrong(f"{yours}, calls that come {usual_pause} s apart each need new handshakes.")
+    praise = f"Your client closes first, with a margin of {window - expiry:.3g} s."
     return praise + " Real timers run late, so a larger margin is safer." * (expiry > window - 0.1)
 
 
@@ -81,6 +71,9 @@ class _Connection:
             raise self.outcome("No reply came.")
         return self.outcome
 
+    async def close(self) -> None:
+        """The task does not ask for this, but a careful answer may call it."""
+
 
 @exercise
 def check_send(send: Callable[..., Any]) -> str:
@@ -90,7 +83,7 @@ def check_send(send: Callable[..., Any]) -> str:
     cases = [(method, first, "a new reply") for method, first in firsts]
     cases += [("GET", reset, second) for second in (reset, *others, None)]
     for method, first, second in cases:
-        then = f"A request on a new one {_outcome(second)}" if second else "connect() fails"
+        then = f"A new one would have {_outcome(second)}" if second else "connect() would fail"
         with trying(f"method {method!r}. The kept connection {_outcome(first)}. {then}."):
             briefly(_send(send, method, first, second))
     return "A GET survives the race, a POST is never doubled, and no failure is hidden."

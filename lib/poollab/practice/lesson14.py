@@ -10,7 +10,7 @@ from typing import Any
 
 from poollab.clock import now
 from poollab.practice._cases import call_text, seeded, smallest_first, trying
-from poollab.practice._endings import ending
+from poollab.practice._endings import CANCELLED, ending
 from poollab.practice._values import plain, shown
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import Bars, plot
@@ -28,7 +28,7 @@ def check_respond(respond: Callable[..., Any]) -> str:
         loan = {"renewals": renewals, "reserved": reserved}
         due, after = 200, dict(loan)
         if early and method not in safe:
-            due, why = 425, f"An early {method} is not safe, so it must change nothing."
+            due, why = 425, f"An early {method} must change nothing. Safe: {', '.join(safe)}."
         else:
             why = "It only reads." if early else "It came after the handshake, so it is no replay."
             after["renewals"] += method == "POST"
@@ -59,16 +59,15 @@ class _Connection:
 
 @exercise
 def check_call_all(call_all: Callable[..., Any]) -> str:
-    for count in (50, 437):  # the limits on load and on handshakes are only for 900 calls
+    for count in (1, 2, 50, 437, 1234):  # the limits on load and on handshakes are for 900 calls
         _make_calls(call_all, count)
     opened = _make_calls(call_all, count := 900)
     shares = [sum(each.calls for each in opened[turn::3]) for turn in range(3)]
     if max(shares) > 0.4 * count:
         says = f"The busiest instance serves {max(shares) / count:.0%} of the calls."
-        dealt = f": it dealt your {len(opened)} connections to A, B and C in turn."
-        rest = dealt if len(opened) > 1 else "."
         raise Wrong(
-            f"The load is uneven. The balancer chooses only when you connect{rest}",
+            f"The load is uneven: A, B and C serve {shares} of the {count} calls. Expected: at "
+            "most 360 each. The balancer chooses only when you connect, and takes them in turn.",
             plot(Bars("calls", "ABC", shares), x="Instance", y="Calls served", says=says),
         )
     if len(opened) > 10:
@@ -109,17 +108,15 @@ def check_open_best(open_best: Callable[..., Any]) -> str:
         )
         with trying(f"{', and '.join(story)}."):
             briefly(_race(open_best, times))
-    praise = "QUIC wins where it can, and a blocked network costs only the head start."
-    # The task does not mention a caller who gives up, so this is only advice.
-    if briefly(_race(open_best, {"QUIC": 900, "TCP": 900}, cancel_after=0.2)):
-        praise += " But if its caller cancels it, the attempts keep running. `finally` fixes that."
-    return praise
+    for at in (50, 200):
+        with trying(f"both attempts take 900 ms, and the caller cancels after {at} ms."):
+            briefly(_race(open_best, {"QUIC": 900, "TCP": 900}, cancel_at=at))
+    return "QUIC wins where it can, and a blocked network costs only the head start."
 
 
 async def _race(
-    open_best: Callable[..., Any], times: dict[str, float], cancel_after: float = math.inf
-) -> set[str]:
-    """Return the attempts that were left running."""
+    open_best: Callable[..., Any], times: dict[str, float], cancel_at: float = math.inf
+) -> None:
     started: list[str] = []
     running: set[str] = set()
 
@@ -134,21 +131,21 @@ async def _race(
 
     await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
     call = open_best(partial(attempt, "QUIC"), partial(attempt, "TCP"))
-    got = await ending(call, cancel_after)
+    got = await ending(call, cancel_at / 1000)
     await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
-    left = set(running)
-    if cancel_after < math.inf:
-        return left
+    if running:
+        raise Wrong(f"It {got}, but {min(running)} is still running. Cancel it in a `finally`.")
     await asyncio.sleep(1)  # a timer may still start TCP
-    due = ["QUIC at 0 ms", f"TCP at {HEAD_START_MS} ms"][: 1 + (times["QUIC"] > HEAD_START_MS)]
+    needs_tcp = min(times["QUIC"], cancel_at) > HEAD_START_MS
+    due = ["QUIC at 0 ms", f"TCP at {HEAD_START_MS} ms"][: 1 + needs_tcp]
     if started != due:
         raise Wrong(
             f"It started {' and '.join(started[:5]) or 'nothing'}. Expected: {' and '.join(due)}. "
             "Start TCP when QUIC's head start is over, and only if QUIC has not connected."
         )
     ready = {"QUIC": times["QUIC"], "TCP": HEAD_START_MS + times["TCP"]}
-    winner = min(ready, key=lambda kind: (ready[kind], kind not in got.outcome))  # either, in a tie
-    got.expect(f"returned '{winner} connection'", ready[winner], "Return the first that is ready.")
-    if left:
-        raise Wrong(f"It {got}, but the {min(left)} attempt is still running. Cancel it.")
-    return left
+    first = min(ready, key=lambda kind: (ready[kind], kind not in got.outcome))  # either, in a tie
+    if cancel_at < math.inf:
+        got.expect(CANCELLED, cancel_at, "A cancellation must reach the caller.")
+    else:
+        got.expect(f"returned '{first} connection'", ready[first], "Return the first one ready.")

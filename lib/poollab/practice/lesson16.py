@@ -18,14 +18,9 @@ Handler = Callable[[Pool[Any], Any], Awaitable[object]]
 DEADLINE = 100  # at which the caller cancels a request
 NEVER = 3600
 SIGNS = {
-    "healthy": (
-        "There are idle connections, almost no queue and no refused logins. "
-        "A short transaction is no fault."
-    ),
+    "healthy": "There is almost no queue, and no refused login. A short transaction is no fault.",
     "storm": "Logins are being refused, though no pool has a queue.",
-    "idle in transaction": (
-        "Sessions are idle in open transactions. Any active ones are only waiting for their locks."
-    ),
+    "idle in transaction": "Transactions are open. Active sessions are only waiting for locks.",
     "exhaustion": "The pool is full, the sessions are active and the CPU is busy.",
     "leak": "The pool calls its connections busy, and the database calls them idle.",
 }
@@ -63,6 +58,13 @@ def check_show_book(show_book: Handler) -> str:
         if not errors and not pool.stats.idle:
             raise Wrong("A good connection was closed. Release it, so that it can be used again.")
 
+    async def overlap() -> None:
+        pool = Pool(WatchedDatabase(cores=2), 2)
+        calls = (show_book(pool, lambda _: asyncio.sleep(1)) for _ in range(2))
+        await asyncio.gather(*calls, asyncio.sleep(2), return_exceptions=True)
+        if pool.stats.busy:
+            raise Wrong("A connection is still checked out. Do the requests share a variable?")
+
     stories = {
         "`find` returns a book.": (0.005, "Middlemarch"),
         "`find` raises NotFound.": (0.005, NotFound("no such book")),
@@ -75,6 +77,8 @@ def check_show_book(show_book: Handler) -> str:
     for story, (seconds, ending) in stories.items():
         with trying(story):
             briefly(trial(seconds, ending))
+    with trying("two requests at the same time, on a pool of 2."):
+        briefly(overlap())
     return "The connection goes back however the request ends, and the error is not hidden."
 
 
@@ -83,8 +87,7 @@ class _Ledger:
 
     def __init__(self, down: bool) -> None:
         self.pool, self.down, self.states = Pool(self, 2), down, ["unpaid"]
-        self.used_after_release = False
-        self._uncommitted: list[str] | None = None
+        self._state, self._in_transaction, self.used_after_release = "unpaid", False, False
 
     async def execute(self, sql: str, work: float = 0.0, *, lock: str | None = None) -> None:
         await asyncio.sleep(work or 0.001)
@@ -94,16 +97,18 @@ class _Ledger:
         for statement in sql.lower().split(";"):
             match statement.split():
                 case ["begin" | "start", *_]:
-                    self._uncommitted = self._uncommitted or []
+                    self._in_transaction = True
                 case ["commit" | "end", *_]:
-                    self.states += self._uncommitted or []
-                    self._uncommitted = None
+                    self._in_transaction = False
                 case ["rollback", *_]:
-                    self._uncommitted = None
-                case ["update" | "insert", *_]:
-                    written = statement.partition("where")[0]
-                    states = re.findall(r"""['"](pending|paid|unpaid)['"]""", written)
-                    (self.states if self._uncommitted is None else self._uncommitted).extend(states)
+                    await self.reset(self)
+                case ["update", "fine", *_] | ["insert", "into", "fine", *_]:
+                    written, _, where = statement.partition("where")
+                    new = re.search(r"""(?:state\s*=|values.*?)\s*['"](\w+)""", written)
+                    if new and _selects(where, self._state):
+                        self._state = new[1]
+            if not self._in_transaction:
+                self.states.append(self._state)
 
     async def connect(self) -> "_Ledger":
         return self
@@ -112,30 +117,30 @@ class _Ledger:
         return True
 
     async def reset(self, connection: "_Ledger") -> None:
-        self._uncommitted = None
+        self._state, self._in_transaction = self.states[-1], False
 
     close = reset
+
+
+def _selects(where: str, state: str) -> bool:
+    """Whether a WHERE clause lets this state through. Its other conditions are taken to hold."""
+    named = re.findall(r"""['"](\w+)['"]""", re.split(r"\sand\s", where.partition("state")[2])[0])
+    # The task does not name the first state, so a student may call it anything.
+    listed = state in {one if one in ("pending", "paid") else "unpaid" for one in named}
+    return not named or listed != bool(re.search(r"state\s*(<>|!=|not|is distinct)", where))
 
 
 @exercise
 def check_pay_fine(pay_fine: Handler) -> str:
     async def trial(seconds: float, error: Exception | None = None, down: bool = False) -> None:
-        ledger, mistakes, charges, succeeded = _Ledger(down), [], 0, False
+        ledger, charges, held, succeeded = _Ledger(down), [], False, False
 
         async def charge() -> None:
-            nonlocal charges, succeeded
-            charges += 1
-            state, before = ledger.states[-1], ledger.pool.stats
-            try:
-                await asyncio.sleep(seconds)
-            finally:
-                if before.busy or ledger.pool.stats.loans > before.loans:
-                    mistakes.append("A connection is checked out during the charge.")
-                if state != "pending":
-                    mistakes.append(
-                        f"The charge begins with {state!r} committed. Expected: 'pending'. If the "
-                        "service stopped now, the record would not show that a charge had begun."
-                    )
+            nonlocal held, succeeded
+            charges.append(ledger.states[-1])
+            before = ledger.pool.stats
+            await asyncio.sleep(seconds)
+            held |= before.busy > 0 or ledger.pool.stats.loans > before.loans
             if error:
                 raise error
             succeeded = True
@@ -145,13 +150,15 @@ def check_pay_fine(pay_fine: Handler) -> str:
                 await pay_fine(ledger.pool, charge)
         except Exception:
             # The task does not say how to report a failure, or forbid a timeout on the charge.
-            if not mistakes and (succeeded or not (error or down or seconds > 1)):
+            if not down and (succeeded or not (error or seconds > 1)):
                 raise
         await asyncio.sleep(1)
-        if mistakes:
-            raise Wrong(mistakes[0])
-        if charges != 1 and not down:
-            raise Wrong(f"`charge()` was called and awaited {charges} times. Expected: once.")
+        if held:
+            raise Wrong("A connection is checked out during the charge.")
+        if charges and charges[0] != "pending":
+            raise Wrong(f"The charge begins with {charges[0]!r} committed. Expected: 'pending'.")
+        if len(charges) != 1 and not down:
+            raise Wrong(f"`charge()` was called and awaited {len(charges)} times. Expected: once.")
         if ledger.pool.stats.busy:
             raise Wrong("A connection is still checked out after the request has ended.")
         if ledger.used_after_release:
@@ -159,7 +166,7 @@ def check_pay_fine(pay_fine: Handler) -> str:
         if succeeded and (state := ledger.states[-1]) != "paid":
             raise Wrong(
                 f"The card was charged, but the fine ends as {state!r}. Expected: 'paid'. "
-                "The pool rolls back a transaction that is left open."
+                "Is a transaction left open, or does a WHERE clause miss the fine?"
             )
         if not succeeded and "paid" in ledger.states:
             raise Wrong("The charge did not succeed, but the fine was marked 'paid'.")
@@ -214,18 +221,9 @@ def _reading(size: int, truth: str, between: Callable[[float, float], float]) ->
             busy, waiting, answered = size * between(0.1, 0.45), almost_zero(), between(0.99, 1.01)
             in_transaction = busy * between(0, 0.3)
             active, cpu = busy - in_transaction, between(10, 65)
-    sent = size * between(2, 20)
-    reading = {
-        "busy": busy,
-        "idle": size - busy,
-        "waiting": waiting,
-        "active": active,
-        "idle in transaction": in_transaction,
-        "idle sessions": abs(size - active - in_transaction),
-        "CPU": cpu,
-        "sent": sent,
-        "answered": sent * answered,
-        "logins": 1.1 * refused + almost_zero(),
-        "refused": refused,
-    }
+    sent, idle_sessions = size * between(2, 20), abs(size - active - in_transaction)
+    reading = {"sent": sent, "answered": sent * answered}
+    reading |= {"busy": busy, "idle": size - busy, "waiting": waiting, "active": active}
+    reading |= {"idle in transaction": in_transaction, "idle sessions": idle_sessions, "CPU": cpu}
+    reading |= {"logins": 1.1 * refused + almost_zero(), "refused": refused}
     return {name: round(float(value), 1) for name, value in reading.items()}

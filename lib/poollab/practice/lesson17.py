@@ -64,7 +64,8 @@ def _require_rows(rows: list[Any], requests: list[Request]) -> None:
     for column, (name, tolerance, hint) in enumerate(columns):
         yours, true = ([row[column] for row in table] for table in (got, expected))
         if any(abs(a - b) > tolerance for a, b in zip(yours, true, strict=True)):
-            raise Wrong(f"Your {name} are {_listed(yours)}. Expected: {_listed(true)}. {hint}")
+            said, due = (", ".join(f"{value:g}" for value in row) for row in (yours, true))
+            raise Wrong(f"Your {name} are {said}. Expected: {due}. {hint}")
 
 
 @exercise
@@ -107,25 +108,26 @@ def _best(requests: list[Request], seconds: float, before: Callable[..., bool]) 
 
 @exercise
 def check_delay(delay: Callable[[int], Any]) -> str:
-    reports, began = [], time.monotonic()
-    for due in (2.5, 7.5, 12.5, 17.5):
-        for kiosk in range(24):
+    state, began, delays = random.getstate(), time.monotonic(), []
+    random.seed(0)  # so that a random delay gets the same verdict every time
+    try:
+        for kiosk in [*range(24)] * 100:  # enough to meet a rare delay that is too long
             with trying(call := f"delay({kiosk})"):
                 late = delay(kiosk)
             if not 0 <= (late := number(late, call)) <= 1:
                 raise Wrong(f"{call} gave {late:g}, but it must be from 0 to 1 s.")
-            if time.monotonic() - began > CALL_SECONDS:  # each of 96 calls may sleep for a second
+            if time.monotonic() - began > CALL_SECONDS:
                 raise Wrong("`delay` is slow. Only return the seconds: do not call `time.sleep`.")
-            reports.append((due + late, 0.040))
+            delays.append(late)
+    finally:
+        random.setstate(state)
+    reports = [(2.5 + 5 * (at // 24) + delays[at], 0.040) for at in range(4 * 24)]
     with time_limit(None):
         searches = [(at, hold) for at, hold in read_trace(example("catalogue.csv")) if hold < 0.040]
         advice = advise(Trace(searches + reports), p99_wait_ms=50)
     if advice.needed > 4:
-        raise Wrong(
-            f"With those delays the target still needs a pool of {advice.needed}. Expected: 4 or "
-            "less. Too many reports are under way together.",
-            chart(advice),
-        )
+        says = f"With those delays the target still needs a pool of {advice.needed}."
+        raise Wrong(f"{says} Expected: 4 or less. Spread the reports further.", chart(advice))
     return "The minimum is now 4 or less, for the same requests and the same load."
 
 
@@ -137,7 +139,3 @@ def _requests(chance: random.Random, step: float, hold: float) -> list[Request]:
 
 def _held(stretch: Iterable[Any]) -> float:
     return float(sum(hold for _, hold in stretch))
-
-
-def _listed(values: list[float]) -> str:
-    return ", ".join(f"{value:g}" for value in values)
