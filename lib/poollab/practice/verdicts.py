@@ -87,8 +87,9 @@ def real_exercise(check: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[V
             if isinstance(error, KeyboardInterrupt) or (this and this.cancelling()):
                 raise  # the Interrupt button
             if limit.expired() and not isinstance(error, Runaway):
-                waiting = f"Your code was still waiting{_where(error.__cause__ or error)}"
-                return Verdict("wrong", f"{waiting} after {REAL_SECONDS} s.")
+                cancelled = error.__cause__ or error
+                waiting = f"Your code was still waiting{_where(cancelled)} after {REAL_SECONDS} s."
+                return Verdict("wrong", waiting + _input(cancelled))
             return explain(error)
         finally:
             for task in asyncio.all_tasks() - earlier:
@@ -134,7 +135,7 @@ def briefly(coroutine: Coroutine[Any, Any, T], max_steps: int = 100_000) -> T:
 
 
 def explain(error: BaseException) -> Verdict:
-    notes = "".join(f"\n{note}" for note in getattr(error, "__notes__", [])[:1])
+    notes = _input(error)
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     match error:
@@ -150,6 +151,11 @@ def explain(error: BaseException) -> Verdict:
             return Verdict("wrong", f"Your code never finishes. {error}{notes}")
     raised = f"Your code raised {type(error).__name__}{_where(error)}: {error}"
     return Verdict("wrong", raised + notes)
+
+
+def _input(error: BaseException) -> str:
+    """What the innermost `trying` noted."""
+    return "".join(f"\n{note}" for note in getattr(error, "__notes__", [])[:1])
 
 
 def _where(error: BaseException) -> str:
