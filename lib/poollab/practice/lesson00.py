@@ -1,12 +1,12 @@
 """Checks for lesson 00, on asyncio."""
 
 import asyncio
-import random
-from collections.abc import Awaitable, Callable
+import gc
+from collections.abc import Callable, Collection
 from typing import Any
 
 from poollab.clock import now
-from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._cases import trying
 from poollab.practice._values import plain, shown
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show.spans import Span, spans
@@ -15,82 +15,79 @@ from poollab.show.spans import Span, spans
 Step = tuple[float, int | str]
 
 
+class NoSuchBook(ConnectionError, LookupError, RuntimeError, ValueError):
+    """Has many bases, so that any `except` that is too wide catches it."""
+
+
 @exercise
 def check_survey(survey: Callable[..., Any]) -> str:
     async def trial(delays: dict[str, float]) -> None:
-        asked: list[str] = []
         log: list[Span] = []
         replies = {branch: f"{branch}: shelf {wait * 4:g}" for branch, wait in delays.items()}
 
         async def ask(branch: str) -> str:
-            asked.append(branch)
             start = now()
             await asyncio.sleep(delays.get(branch, 1))
             log.append(Span(branch, start, now(), "answered"))
             return replies.get(branch, f"{branch} is not on the list")
 
-        got = await survey(ask, list(delays))
-        parts = list(got) if isinstance(got, list | tuple) else [got]
-        if pending := [part for part in parts if isinstance(part, Awaitable)]:
-            for coroutine in filter(asyncio.iscoroutine, pending):
-                coroutine.close()  # or Python warns that it was never awaited
-            raise Wrong("It returned unfinished work, not the replies. Is an `await` missing?")
-        if (got := plain(got)) != (expected := list(replies.values())):
+        if (got := plain(await survey(ask, list(delays)))) != (expected := [*replies.values()]):
             raise Wrong(
                 f"It returned {shown(got)}. Expected: {shown(expected)}. "
-                "Return what `ask` gives for each of `branches`, in order."
+                "Await what `ask` gives for each of `branches`, and return the replies in order."
             )
-        if len(asked) != len(delays):
-            raise Wrong(f"It asked {shown(asked)}. It should ask each branch once.")
-        if now() > (slowest := max(delays.values())):
+        if now() > (slowest := max(delays.values(), default=0)):
             raise Wrong(
                 f"It took {now():g} s, though the slowest branch needs only {slowest:g}. "
                 "Start every question before you wait for any.",
                 spans(log, unit="s", says="A question that starts late ends late."),
             )
+        await asyncio.sleep(slowest * 2)  # for any question that nobody awaited
+        if len(log) != len(delays):
+            raise Wrong(f"It asked {len(log)} questions. It should ask each branch once.")
 
-    cases: list[dict[str, float]] = [
-        {"Market": 3},
-        {"Hill": 5, "Harbour": 2},
-        {"Hill": 5, "Harbour": 2, "Abbey": 4, "Market": 3},
-        {f"Branch {n}": n * 37 % 101 + 0.25 for n in range(150)},
-    ]
-    for delays in cases:
-        with trying(f"branches that take these times, in seconds: {shown(delays)}"):
+    async def failing(branch: str) -> str:
+        raise NoSuchBook(branch)
+
+    few = {"Hill": 5, "Harbour": 2.0}
+    for delays in ({"Market": 3.0}, few, few | {"Abbey": 4, "Market": 3}, {}):
+        with trying("branches=" + (", ".join(f"{b} ({s:g} s)" for b, s in delays.items()) or "[]")):
             briefly(trial(delays))
-    return "The waits overlapped, so each survey took only as long as its slowest branch."
+    with trying("150 branches, which take up to 100 s each"):
+        briefly(trial({f"Branch {n}": n * 37 % 100 + 1 for n in range(150)}))
+    try:
+        got = plain(briefly(survey(failing, ["Hill"])))
+    except (NoSuchBook, ExceptionGroup):  # a TaskGroup wraps its errors
+        return "The waits overlapped, so each survey took only as long as its slowest branch."
+    raise Wrong(f"When `ask` raises an error, it returns {shown(got)}. Let the error through.")
 
 
 @exercise
 def check_visit(visit: Callable[..., Any]) -> str:
     async def trial(story: str, seconds: float, limit: float, result: object) -> None:
-        key = f"key {seconds:g}"
-        hook, reads, on_hook = [key], [], []
-        cancelled = result is asyncio.CancelledError
+        key, caller = f"key {seconds:g}", asyncio.current_task()
+        hook, on_hook = [key], []
 
         async def read() -> object:
-            reads.append(reading := asyncio.create_task(asyncio.sleep(seconds)))
             on_hook.extend(hook)
-            await reading
+            await asyncio.create_task(asyncio.sleep(seconds))  # a task, to see if it is left behind
             on_hook.extend(hook)
             if isinstance(result, Exception):
                 raise result
             return result
 
-        caller = asyncio.current_task()
-        assert caller
         due = f"{'raise' if isinstance(result, Exception) else 'return'} {result!r}", seconds
-        if cancelled:
+        if caller and result is asyncio.CancelledError:
             asyncio.get_running_loop().call_later(10, caller.cancel)
             due = "raise CancelledError()", 10
         elif seconds > limit:
             due = "return 'closed'", limit
         try:
             ending = f"return {plain(await visit(hook, read, limit))!r}"
-        except (Exception, asyncio.CancelledError) as error:
-            if not (error is result or isinstance(error, TimeoutError | asyncio.CancelledError)):
-                raise
+        except (NoSuchBook, TimeoutError, asyncio.CancelledError) as error:
             ending = f"raise {error!r}"
+        if isinstance(result, TimeoutError) and ending == "return 'closed'":
+            due = ending, seconds  # the task allows both
         if (ending, now()) != due:
             raise Wrong(
                 f"When {story}, visit should {due[0]} after {due[1]:g} s. "
@@ -106,26 +103,23 @@ def check_visit(visit: Callable[..., Any]) -> str:
         try:
             await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to stop
             if asyncio.all_tasks() - {caller}:
-                what = "a task of yours" if all(one.done() for one in reads) else "read()"
                 raise Wrong(
-                    f"When {story}, {what} is still running after visit has ended. It should be "
-                    "cancelled. `asyncio.timeout` does that. `asyncio.wait` and `shield` do not."
+                    f"When {story}, read() or another task is still running after visit ends. "
+                    "Cancel it. `asyncio.timeout` does that. `asyncio.wait` and `shield` do not."
                 )
             await asyncio.sleep(limit)
         except asyncio.CancelledError:
-            raise Wrong(
-                f"When {story}, visit leaves a timer that cancels its caller later."
-            ) from None
+            raise Wrong(f"When {story}, visit leaves a timer that cancels its caller.") from None
 
-    errors = LookupError, ConnectionError, RuntimeError, ValueError, Exception
     stories = [
         ("the reading ends in time", 20, 60, "notes"),
-        ("the reading outlasts the limit", 90, 60, "notes"),
+        ("the reading takes too long", 90, 60, "notes"),
         ("the limit is shorter", 2, 1.5, "notes"),
         ("the limit is 0", 1, 0, "notes"),
         ("the reading ends just in time", 7199.9, 7200, "long notes"),
         ("the notes are empty", 3, 60, ""),
-        *(("the reading fails", 5, 60, kind("no such book")) for kind in errors),
+        ("the reading fails", 5, 60, NoSuchBook()),
+        ("read() itself raises TimeoutError", 5, 60, TimeoutError()),
         ("its caller cancels it", 90, 60, asyncio.CancelledError),
     ]
     for story, seconds, limit, result in stories:
@@ -145,21 +139,29 @@ def check_deliveries(make: Callable[[], Any]) -> str:
         "two deliveries come together": [(1, 1), (2, "Emma"), (2, "Dracula")],
         "one gives up just before a delivery": [(1, 1), (2, 2), (3, -1), (3, "Emma")],
         "one comes just after a delivery": [(1, 1), (2, "Emma"), (2, 2), (3, "Emma")],
+        "a title comes twice": [(1, 1), (2, "Emma"), (3, 2), (4, 3), (5, -2), (6, "Emma")],
+        "everyone gives up": [(1, 1), (1, 2), (2, -1), (2, -2), (3, "Emma"), (4, 3), (5, "Kim")],
         "a crowd waits": [*((1, member) for member in range(1, 151)), (2, "Emma")],
     }
-    busy_days = [("members come and go", day) for day in smallest_first(seeded(_day, 40))]
-    for story, steps in [*stories.items(), *busy_days]:
-        with trying("; ".join(map(_step_text, steps[:12])) + "; …" * (len(steps) > 12)):
+    for story, steps in stories.items():
+        with trying("; ".join(map(_step_text, steps[:7])) + "; …" * (len(steps) > 7)):
             briefly(_deliver(make, story, steps))
     story = "another Deliveries object announces 'Ulysses' at 1.5 s"
-    with trying("; ".join(map(_step_text, steps := stories["one member waits"]))):
-        briefly(_deliver(make, story, steps, rival=True))
+    briefly(_deliver(make, story, stories["one member waits"], rival=True))
+    days: list[Step] = []
+    for n in range(10, 510, 10):
+        days += [(n, n), (n, n + 1), (n + 1, -n), (n + 2, f"Volume {n}")]
+    first, last = (briefly(_deliver(make, "members come and go", x)) for x in (days[:4], days))
+    if last > first + 25:
+        raise Wrong(
+            f"Your Deliveries holds {first} objects after one delivery, and {last} after 50. It "
+            "should not grow. Remove the waiters who have heard a title, and those who gave up."
+        )
     return "Everyone who stayed heard the next title, and those who left upset nobody."
 
 
-async def _deliver(
-    make: Callable[[], Any], story: str, steps: list[Step], rival: bool = False
-) -> None:
+async def _deliver(make: Any, story: str, steps: list[Step], rival: bool = False) -> int:
+    """Judge what each member hears, and return how many objects the answer holds afterwards."""
     deliveries = make()
     if rival:
         asyncio.get_running_loop().call_at(1.5, make().announce, "Ulysses")
@@ -183,13 +185,11 @@ async def _deliver(
             try:
                 plain(deliveries.announce(what))  # objects to an `async def`
             except asyncio.InvalidStateError:
-                raise Wrong(
-                    f"When {story}, announce fills a Future that is already filled or cancelled. "
-                    "Ask `done()` first."
-                ) from None
+                fault = "announce fills a Future that is already filled or cancelled"
+                raise Wrong(f"When {story}, {fault}. Ask `done()` first.") from None
         elif what > 0:
             tasks[what] = asyncio.create_task(member(what))
-        elif -what not in due:
+        else:
             tasks[-what].cancel()
             due[-what] = f"is cancelled at {at} s"
     await asyncio.sleep(60)
@@ -197,16 +197,16 @@ async def _deliver(
         if (got := task.result() if task.done() else "never hears a title") != due[number]:
             hint = " If members share a Future, one who leaves cancels it for all."
             raise Wrong(
-                f"When {story}, member {number} {got}. Expected: this member {due[number]}."
+                f"When {story}, member {number} {got}. Expected: {due[number]}."
                 + hint * ("cancelled" in got)
             )
-
-
-def _day(chance: random.Random) -> list[Step]:
-    steps: list[Step] = [(at, f"Volume {at}") for at in (*chance.sample(range(3, 30, 3), 2), 30)]
-    for member, at in enumerate(sorted(chance.choices(range(1, 24, 3), k=chance.randint(2, 4))), 1):
-        steps += [(at, member), (at + chance.choice([1, 4]), -member)][: chance.randint(1, 2)]
-    return sorted(steps, key=lambda step: step[0])
+    held, todo = set(), [deliveries]
+    while todo:  # only through containers and the student's classes, or we would count everything
+        is_theirs = type(one := todo.pop()).__module__ == type(deliveries).__module__
+        if id(one) not in held and (is_theirs or isinstance(one, Collection | asyncio.Queue)):
+            todo += gc.get_referents(one)
+        held.add(id(one))
+    return len(held)
 
 
 def _step_text(step: Step) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -26,35 +27,38 @@ def check_titles(titles: Callable[..., Any]) -> str:
         opened.append(tidying.enter_context(closing(library.connect(path))))
         return opened[-1]
 
-    def require_closed(advice: str) -> None:
-        for connection in opened:
-            with suppress(sqlite3.ProgrammingError):
-                connection.execute("SELECT 1")
-                raise Wrong(f"The connection was left open. Keep `closing`: {advice}")
-        opened.clear()
-
     def watched(_: object, book_ids: list[int]) -> object:
-        found = plain(titles(connect, list(book_ids)))
+        opened.clear()
+        try:
+            found = plain(titles(connect, list(book_ids)))
+        finally:
+            after = f" after {error!r}" if (error := sys.exception()) else ""
+            for connection in opened:
+                with suppress(sqlite3.ProgrammingError):  # which a closed connection raises
+                    connection.execute("SELECT 1")
+                    raise Wrong(f"The connection was left open{after}. Use `with closing(...)`.")
         if book_ids and len(opened) != 1:
             raise Wrong(f"It opened {len(opened)} connections. It needs just one.")
-        require_closed("a plain `with` on a SQLite connection does not close it.")
         return found
 
-    lists = seeded(lambda chance: chance.choices(range(1, 56), k=chance.randint(2, 6)), 10)
     with ExitStack() as tidying:
         known = dict(connect().execute("SELECT book_id, title FROM book"))
-        opened.clear()
         compare(
             "titles",
             watched,
             lambda _, book_ids: [known[book] for book in book_ids],
-            [(connect, ids) for ids in ([], [3], [3, 1], [1, 1], [*known] * 3, *lists)],
+            [(connect, ids) for ids in ([], [3], [3, 1], [1, 1], [40, 7, 55, 7], [*known] * 3)],
             why=lambda *_: "It should return one title for each id, in the order of the ids.",
         )
         with trying("titles(connect, [1, 999]), where there is no book 999"):
-            with suppress(Exception):
-                plain(titles(connect, [1, 999]))
-            require_closed("it closes the connection even when a lookup raises an error.")
+            try:
+                watched(connect, [1, 999])
+            except Exception as error:  # the answer may raise whichever it likes
+                if isinstance(error, Wrong):
+                    raise
+        connect().execute("DROP TABLE book")
+        with trying("titles(connect, [1]), where the query fails"), suppress(sqlite3.Error):
+            raise Wrong(f"It returned {watched(connect, [1])}. Let the error through.")
     return "All the queries shared one connection, and it was closed afterwards."
 
 
@@ -68,20 +72,12 @@ def check_queries_needed(queries_needed: Callable[[float, float], Any]) -> str:
             return "Queries come in whole numbers, from 1."
         if got < _break_even(rtt, share):
             return f"With {got:g}, opening is still {_opening_share(rtt, got):.3%} of the time."
-        return (
-            "Fewer will do. The total time includes the opening, "
-            "and the opening does not include a query."
-        )
+        return "Fewer are enough. Opening includes no query, and is part of the total time."
 
-    cases = [(0, 0.7), (1, 0.1), (0.2, 0.01), (50, 0.1), (20, 0.9)]
+    cases = [(0.0, 0.7), (1, 0.1), (0, 0.007), (50, 0.1), (20, 0.9)]
     cases += seeded(lambda chance: (chance.randint(0, 200) / 2, chance.randint(2, 95) / 100), 60)
-    compare(
-        "queries_needed",
-        answer,
-        lambda *case: math.ceil(_break_even(*case)),
-        [case for case in cases if 1e-6 < _break_even(*case) % 1 < 1 - 1e-6],
-        why=why,
-    )
+    cases = [case for case in cases if 1e-6 < _break_even(*case) % 1 < 1 - 1e-6]
+    compare("queries_needed", answer, lambda *case: math.ceil(_break_even(*case)), cases, why=why)
     # Where the share is met exactly, rounding can tip a right answer, but not at both of these.
     if (got := answer(8.96, 0.5)) != 8 and answer(18.04, 0.5) != 7:
         raise Wrong(
@@ -141,6 +137,5 @@ def _break_even(rtt: float, share: float) -> float:
 
 
 def _opening_share(rtt: float, queries: float) -> float:
-    query = 0.12 + rtt
-    opening = 19 + 7 * rtt - query
+    query, opening = 0.12 + rtt, 18.88 + 6 * rtt
     return opening / (opening + queries * query)

@@ -48,9 +48,9 @@ class Trial:
 
 EVERYDAY = [
     Trial(
-        "Two connections are idle, and three requests come one after another.",
-        "Lend an idle connection at once, and put it back on the list if nobody is waiting.",
-        [Caller(0), Caller(0.010), Caller(0.060)],
+        "Two connections are idle. Two requests come, and later two more.",
+        "Give out an idle connection at once, and put it back on the list if nobody is waiting.",
+        [Caller(0), Caller(0.010), Caller(0.060), Caller(0.070)],
         size=2,
     ),
     Trial(
@@ -60,13 +60,12 @@ EVERYDAY = [
     ),
     Trial(
         "A job releases and asks again at once, while request 2 waits.",
-        "Hand the connection straight to the waiter, and keep it off the idle list, where a "
-        "newcomer can take it.",
+        "Hand the connection straight to the waiter. On the idle list, a newcomer can take it.",
         [Caller(0, loans=3), Caller(0.010)],
     ),
     Trial(
         "The timeout is 50 ms, and request 1 holds the only connection for longer.",
-        "Limit the wait, not the loan. Raise TimeoutError, and pass over waiters who have gone.",
+        "Limit the wait, not the hold. Raise TimeoutError, and skip waiters who have gone.",
         [Caller(0, hold=0.100), Caller(0.010), Caller(0.020), Caller(0.080), Caller(0.200)],
         timeout=0.050,
     ),
@@ -75,6 +74,13 @@ EVERYDAY = [
         "Use the timeout that you were given. If every waiter has gone, the connection is idle.",
         [Caller(0, hold=0.100), Caller(0.010), Caller(0.120)],
         timeout=0.070,
+    ),
+    Trial(
+        "The timeout is 0.",
+        "Use the timeout that you were given: 0 means that nobody waits.",
+        [Caller(0), Caller(0.010)],
+        timeout=0,
+        tie=1,  # with no time at all, `wait_for` does not even take an idle connection
     ),
     Trial(
         "Request 1 raises an error while it holds the only connection.",
@@ -93,7 +99,7 @@ EVERYDAY = [
     ),
     Trial(
         "Request 2 is cancelled while it waits.",
-        "It has no connection to give back. Let its CancelledError through, and pass over it.",
+        "It has no connection to give back. Let its CancelledError through, and skip it.",
         [Caller(0), Caller(0.010, cancelled_at=0.030), Caller(0.020)],
     ),
 ]
@@ -108,7 +114,8 @@ CROWD = Trial(
 CANCELLATIONS = [
     Trial(
         "Request 2 is handed the connection, and is cancelled before it can wake.",
-        "The connection is in request 2's future. Pass it on, then raise CancelledError again.",
+        "The connection is in request 2's future. Pass it on, then raise CancelledError again. "
+        "(Before Python 3.12, `wait_for` hides this cancellation. Use `asyncio.timeout`.)",
         [Caller(0, cancels_next=True), Caller(0.010), Caller(0.020), Caller(0.030)],
     ),
     Trial(
@@ -118,13 +125,8 @@ CANCELLATIONS = [
     ),
     Trial(
         "Request 2 is handed the connection and cancelled, and request 3 has already left.",
-        "`release` knows how to pass over waiters who have gone.",
-        [
-            Caller(0, cancels_next=True),
-            Caller(0.010),
-            Caller(0.020, cancelled_at=0.03),
-            Caller(0.025),
-        ],
+        "`release` knows how to skip waiters who have gone.",
+        [Caller(0, cancels_next=True), Caller(0.01), Caller(0.02, cancelled_at=0.03), Caller(0.03)],
     ),
     Trial(
         "Request 2 times out, and request 1 releases before request 2 can wake.",
@@ -196,10 +198,10 @@ def _shrunk(kind: PoolClass, trial: Trial, wrong: Wrong) -> Wrong:
 
 def _story(trial: Trial) -> str:
     return f"A pool of {trial.size} has a timeout of {ms(trial.timeout):g} ms." + "".join(
-        f" Request {number} asks at {ms(caller.at):g} ms to hold for {ms(caller.hold):g}"
+        f" Request {number} asks at {ms(caller.at):g} ms to hold for {ms(caller.hold):g} ms"
         + ", and its query fails" * bool(caller.fails)
         + ", and cancels the next request as it ends" * caller.cancels_next
-        + (f", and is cancelled at {ms(caller.cancelled_at):g}." if caller.cancelled_at else ".")
+        + (f", and is cancelled at {ms(caller.cancelled_at):g} ms." if caller.cancelled_at else ".")
         for number, caller in enumerate(trial.callers, 1)
     )
 
@@ -244,7 +246,8 @@ class _Attempt:
         await self._play(kind(connections, self.trial.timeout))
 
     async def try_library_pool(self) -> None:
-        async with Pool(Server(), self.trial.size, timeout=self.trial.timeout) as pool:
+        size = self.trial.size
+        async with Pool(Server(), size, min_size=size, timeout=self.trial.timeout) as pool:
             await self._play(pool)
 
     async def _play(self, pool: Lender) -> None:
@@ -262,12 +265,9 @@ class _Attempt:
                     task.result()  # raises what the pool raised
         finally:
             # Copies, since cancelling the callers that are stuck would rewrite their stories.
-            self.run = Run(
-                [
-                    replace(one, ended=now() if one.outcome == "unfinished" else one.ended)
-                    for one in self._records
-                ]
-            )
+            self.run = Run([replace(one) for one in self._records])
+            for one in self.run.records:
+                one.ended = now() if one.outcome == "unfinished" else one.ended
 
     async def _call(self, pool: Lender, caller: Caller) -> None:
         await asyncio.sleep(caller.at)
@@ -285,7 +285,7 @@ class _Attempt:
             async with pool.connection() as connection:
                 if not isinstance(connection, Connection):
                     raise Wrong(
-                        f"Your pool lent a {type(connection).__name__}, not a connection. "
+                        f"Your pool gave out a {type(connection).__name__}, not a connection. "
                         "Is a `return` or an `await` missing?"
                     )
                 record.lent, record.connection = clock(), connection.number
@@ -345,13 +345,7 @@ def _first_difference(right: Run, theirs: Run, tie: int | None) -> str:
 def _fate(record: Record) -> str:
     end = f"{figure(ms(record.ended), 4)} ms"
     if record.lent is None:
-        words = {
-            "unfinished": "still waiting",
-            "failed": "cancelled",
-            "timed out": "given a timeout",
-        }
-        return f"{words[record.outcome]} at {end}"
-    loan = f"from {figure(ms(record.lent), 4)} to {end}"
-    if record.outcome == "served":
-        return f"served {loan}"
-    return f"lent a connection {loan} ({record.outcome})"
+        words = {"unfinished": "still waiting", "failed": "cancelled"}
+        return f"{words.get(record.outcome, 'given a timeout')} at {end}"
+    held = f"from {figure(ms(record.lent), 4)} to {end}"
+    return f"served {held}" if record.outcome == "served" else f"served {held} ({record.outcome})"

@@ -18,11 +18,8 @@ from poollab.timing import figure, ms
 
 @exercise
 def check_timeout(timeout: object) -> str:
-    seconds = number(timeout, "The timeout")
-    if not 0 <= seconds < 10:
-        raise Wrong(
-            f"The timeout is in seconds, and {seconds:g} s is not a wait that callers allow."
-        )
+    if timeout is None or not 0 <= (seconds := number(timeout, "The timeout")) < 10:
+        raise Wrong(f"The timeout is {timeout}. Give it in seconds: callers leave after 0.5 s.")
     rush = [one for one in poisson(900, rate=75, hold=0.040, variability=0) if one.at < 10]
     _require_none_late("In the rush", _run(Pool(Server(), 2, timeout=seconds), rush), 0.500)
     crowd = _run(Pool(Server(), 2, timeout=seconds), burst(24, hold=0.040, gap=0.001))
@@ -36,38 +33,31 @@ def check_timeout(timeout: object) -> str:
 
 
 @exercise
-def check_longest_queue(longest_queue: Callable[[int, int, int], Any]) -> str:
-    def answer(*case: int) -> float:
-        with time_limit(20 if case[0] > 6 else 3):  # an answer may simulate every length
-            return number(longest_queue(*case), "longest_queue")
+def check_longest_queue(longest_queue: Callable[[int, float, float], Any]) -> str:
+    def longest(size: int, hold_ms: float, patience_ms: float) -> float:
+        return size * (patience_ms // hold_ms - 1)
 
-    def why(length: float, size: int, hold_ms: int, patience_ms: int) -> str:
-        if length < 0 or not length.is_integer():
+    def answer(size: int, hold_ms: float, patience_ms: float) -> object:
+        # The first case finds an endless loop soon. Later, an answer may simulate every length.
+        with time_limit(60 if longest(size, hold_ms, patience_ms) else 3):
+            return longest_queue(size, hold_ms, patience_ms)
+
+    def why(length: object, size: int, hold_ms: float, patience_ms: float) -> str:
+        if not isinstance(length, int | float) or length < 0 or length % 1:
             return "A queue has a whole number of places, from 0. Count whole rounds."
         if (answered := (math.ceil(length / size) + 1) * hold_ms) <= patience_ms:
             return "Your queue refuses a request that there was time for."
         return (
-            f"The last in your queue is answered at {answered} ms. It waits for whole rounds, "
+            f"The last in your queue is answered at {answered:g} ms. It waits for whole rounds, "
             "and then needs time for its own hold."
         )
 
-    cases = [
-        (55, 20, 60),
-        (1, 100, 300),
-        (1, 2, 70),
-        *product((1, 2, 3), [40], (40, 79, 80, 81, 100, 500)),
-    ]
-    for size, hold, rounds in seeded(
-        lambda c: (c.randint(1, 6), c.randint(41, 300), c.randint(1, 6)), 30
-    ):
+    cases: list[tuple[float, ...]] = [(55, 20, 60), (1, 100, 300), (1, 20, 700), (2, 62.5, 187)]
+    cases += product((1, 2, 3), [40], (40, 79, 80, 81, 100, 500))
+    drawn = seeded(lambda c: (c.randint(1, 6), c.randint(41, 300), c.randint(1, 6)), 15)
+    for size, hold, rounds in drawn:
         cases += [(size, hold, hold * rounds), (size, hold, hold * (rounds + 1) - 1)]
-    compare(
-        "longest_queue",
-        answer,
-        lambda size, hold_ms, patience_ms: size * (patience_ms // hold_ms - 1),
-        cases,
-        why=why,
-    )
+    compare("longest_queue", answer, longest, cases, why=why)
     return "Everyone you let in is answered in time, and one more would not be."
 
 
@@ -79,9 +69,7 @@ def check_catalogue_pool(catalogue_pool: Callable[[Server], Any]) -> str:
             raise Wrong(f"catalogue_pool should return a Pool of 4, not {pool!r}.")
         run = _run(pool, requests)
         if not server.opened_at:
-            raise Wrong(
-                "Your pool opened no connection to the server that it is given. Use `server`."
-            )
+            raise Wrong("Your pool does not connect to the server that it is given. Use `server`.")
         return run
 
     visit = day(burst(40, hold=0.040))

@@ -21,7 +21,7 @@ LEFTOVERS = {
     "a temp table": "CREATE TEMP TABLE basket (book_id)",
     "a temp table with a space in its name": 'CREATE TEMP TABLE "late fees" (pence)',
     "a temp table with a quotation mark in its name": """CREATE TEMP TABLE [12" o'c] (title)""",
-    "a temp view": "CREATE TEMP VIEW shelf AS SELECT title FROM book",
+    "a temp view that LIKE 'sqlite_%' matches": "CREATE TEMP VIEW sqlite3 AS SELECT * FROM book",
     "a temp view named `member [old]`": 'CREATE TEMP VIEW "member [old]" AS SELECT 1',
     "a temp table with AUTOINCREMENT, for which SQLite adds a table of its own": (
         "CREATE TEMP TABLE ticket (id INTEGER PRIMARY KEY AUTOINCREMENT, card UNIQUE)"
@@ -31,7 +31,7 @@ LEFTOVERS = {
         "CREATE TEMP TABLE club (id INTEGER PRIMARY KEY); INSERT INTO club VALUES (1);"
         "CREATE TEMP TABLE reader (id REFERENCES club); INSERT INTO reader VALUES (1); COMMIT"
     ),
-    "an attached database": "ATTACH ':memory:' AS branch",
+    "two attached databases": "ATTACH ':memory:' AS a; ATTACH ':memory:' AS temp2",
     "an attached database with quotation marks in its name": """ATTACH '' AS [main "o'c"]""",
     "foreign_keys on": "PRAGMA foreign_keys = ON",
     "an open transaction": "UPDATE loan SET return_date = '2025-05-01'",
@@ -49,13 +49,12 @@ def check_return_book(return_book: Callable[..., Any]) -> str:
             try:
                 await return_book(pool, loan_id)
             except sqlite3.ProgrammingError as error:
-                if "closed" not in str(error):
-                    raise
-                raise Wrong(
-                    "After the block the connection is no longer yours. Commit inside it."
-                ) from None
-            if pool.stats.busy:
-                raise Wrong("The connection was never released. Keep the `async with` block.")
+                if "closed" in str(error):
+                    raise Wrong("The connection is no longer yours. Commit in the block.") from None
+                raise
+            finally:
+                if pool.stats.busy:
+                    raise Wrong("The connection was never released. Keep the `async with` block.")
 
     for loan_id in (4, 5, 3):
         before = _loans(library.build(path))
@@ -68,9 +67,14 @@ def check_return_book(return_book: Callable[..., Any]) -> str:
                 raise Wrong(f"Loan {others[0]} changed. Only loan {loan_id} should change.")
             if after[loan_id] is None:
                 raise Wrong(
-                    "The book is still out. A change is rolled back if its transaction is still "
-                    "open when the connection is released."
+                    f"The book is still out: loan {loan_id} has no return date. A change that "
+                    "is not committed is rolled back when the connection is released."
                 )
+    with _connection(path) as connection:
+        connection.execute("DROP TABLE loan")
+    with trying("return_book(pool, 4), where the UPDATE fails"), suppress(sqlite3.Error):
+        briefly(trial(4))
+        raise Wrong("It returned as if the book were back. Let the error through.")
     return "The change is committed while the connection is still yours, so it lasts."
 
 
@@ -89,18 +93,14 @@ def check_reset(reset: Borrower) -> str:
                 found, _ = next(_traces(connection, path), (None, None))
             except sqlite3.Error as error:
                 raise Wrong(
-                    f"The borrower left {left}, and your reset led to an error ({error}). A pool "
-                    "would have to discard the connection. Look at your quoting, at which names "
-                    "you drop, and at the order of steps."
+                    f"The borrower left {left}, and your reset led to an error ({error}). "
+                    "Look at your quoting, at which names you drop, and at the order of steps."
                 ) from None
             if found:
                 raise Wrong(f"The borrower left {left}, and the next one finds {found}.")
             cursors.clear()  # kept until now: Python closes a cursor that nothing refers to
             if _loans(path) != loans:
-                raise Wrong(
-                    "Your reset committed the borrower's abandoned work. Roll back before anything "
-                    "that commits, such as executescript()."
-                )
+                raise Wrong("Your reset committed the borrower's abandoned work. Roll back first.")
         if path.read_bytes() != contents:
             raise Wrong(f"The borrower left {left}, and your reset changed the database itself.")
     return "Your reset clears all of that in place. The next exercise asks what it misses."
@@ -147,10 +147,7 @@ def check_trace(leave: Borrower, look: Borrower, steps: Iterable[Borrower]) -> s
         raise Wrong("`look` differs even between two fresh connections. Return a plain value.")
     found = seen_after(leave, reset)
     if seen_after() != fresh:
-        raise Wrong(
-            "A fresh connection sees that too: you changed the database or a Python variable, "
-            "not the session."
-        )
+        raise Wrong("A fresh connection sees that too: you changed the database or a variable.")
     gives = f"After the reset `look` gives {shown(found)}"
     if found == fresh:
         raise Wrong(f"{gives}, just as it does on a fresh connection.")

@@ -19,6 +19,14 @@ from poollab.timing import figure, ms
 CONNECT_TIME = 0.150
 
 
+class _Extreme(random.Random):
+    """Often gives the ends of its range, to find a lifetime that only rarely breaks a limit."""
+
+    def random(self) -> float:
+        usual = super().random()
+        return usual if 0.02 < usual < 0.98 else round(usual) * (1 - 1e-12)
+
+
 @exercise
 def check_quiet_spells(settings: dict[str, Any]) -> str:
     options = _options(settings, "min_size", "max_idle")
@@ -32,7 +40,7 @@ def check_quiet_spells(settings: dict[str, Any]) -> str:
         if pool.stats.dead:
             raise Wrong(
                 f"After {pause} s of quiet, the pool found {pool.stats.dead} of its connections "
-                "dead. Let go before the server does, and keep none back with min_size."
+                "dead. Close them before the server does. Those that min_size keeps stay open."
             )
         if pause <= 120 and any(run.waits):
             raise Wrong(
@@ -43,28 +51,23 @@ def check_quiet_spells(settings: dict[str, Any]) -> str:
     for pause in (120, 301, 3600):
         briefly(trial(pause))
     if options["max_idle"] >= 300:
-        raise Wrong(
-            f"The pool closes a connection after {options['max_idle']:g} s and the server after "
-            "300 s, so the server may be first. Leave a margin."
-        )
+        raise Wrong("The server may close a connection first, at 300 s. Leave a margin.")
     return "Connections outlast a short pause, and the pool closes them before the server can."
 
 
 @exercise
 def check_lifetime(lifetime: Callable[[float, random.Random], Any]) -> str:
-    chance = random.Random(0)
+    chance = _Extreme(0)
     for limit in (60, 90, 150, 300, 600, 945, 1200, 1800):
         with trying(call := f"lifetime({limit}, chance)"):
             ages = [number(lifetime(limit, chance), call) for _ in range(500)]
-        window = limit / 1000  # so narrow that a jitter of 1% is enough
+        window, ordered = limit / 1000, sorted(ages)  # so narrow that a jitter of 1% is enough
+        together = max(bisect_right(ordered, age + window) - n for n, age in enumerate(ordered))
         if round(max(ages), 9) > limit:
             fault = f"one connection lives for {max(ages):g} s. Only ever subtract."
-        elif round(min(ages), 9) < limit * 4 / 5:
-            fault = (
-                f"one connection lives for only {min(ages):g} s. The least allowed is "
-                f"{limit * 4 / 5:g} s: take off a fifth at most."
-            )
-        elif (together := _most_within(sorted(ages), window)) > len(ages) * 0.3:
+        elif round(min(ages), 9) < (least := limit * 4 / 5):
+            fault = f"one connection lives for {min(ages):g} s. The least allowed is {least:g} s."
+        elif together > len(ages) * 0.3:
             fault = (
                 f"{together} of {len(ages)} connections retire within {window:g} s of each other, "
                 "and at most 30% may. Draw a new random number for each, from a wider range."
@@ -118,7 +121,7 @@ def check_day(settings: dict[str, Any]) -> str:
 
     with time_limit(None):
         briefly(day())
-    return "Ready for the spike, calm after it, quick enough for the rush, and small at night."
+    return "The pool serves the spike and the rush in time, and then shrinks again."
 
 
 def _options(settings: object, *allowed: str) -> dict[str, Any]:
@@ -132,7 +135,3 @@ def _options(settings: object, *allowed: str) -> dict[str, Any]:
             amount = number(value, name)
             options[name] = int(amount) if amount.is_integer() else amount
     return options
-
-
-def _most_within(ages: list[float], window: float) -> int:
-    return max(bisect_right(ages, age + window) - at for at, age in enumerate(ages))
