@@ -1,8 +1,9 @@
-"""Checks for lab f, on deadlines. The first serves a handler, and the last asks PostgreSQL."""
+"""Checks for lab f, on deadlines. The first serves a search, and the last asks PostgreSQL."""
 
 import math
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -14,108 +15,146 @@ from starlette.routing import Route
 from poollab.asgi import client, serve
 from poollab.clock import now
 from poollab.limits import DEADLINE_HEADER, Deadline
-from poollab.practice._values import number
+from poollab.practice._cases import seeded, trying
+from poollab.practice._values import number, plain, same, shown
 from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.timing import about, ms
 
-Handler = Callable[[Request], Awaitable[Response]]
+Handler = Callable[[Request], Awaitable[object]]
 Limiter = Callable[[psycopg.AsyncConnection[Any], Deadline], Awaitable[object]]
+
+SIGN_IN_MS = 200
+TRANSIT_MS = 50  # an answer may take a round trip off the header, as the lesson did
+# Each header, and the search's status. None is above the lab's cap of 30 s, which a page may apply.
+PAGES = {1000: 200, 300: 200, 23_456: 504, 0: 200, -5: 200, SIGN_IN_MS: 200}
 
 
 @real_exercise
 async def check_page(page: Handler) -> str:
-    began = now()
-    status, told = await _through(page, 60_000)
-    spent = ms(now() - began)
-    if status != 200 or len(told) != 1:
-        raise Wrong(f"With time to spare, call the search once and answer 200. You gave {status}.")
-    if not told[0].isdecimal():
-        raise Wrong(f"The search needs a header of whole milliseconds, but got {told[0]!r}.")
-    # The sign-in takes 200 ms. A timer may fire a little early, and much later.
-    if int(told[0]) > 60_000 - 150:
-        raise Wrong(
-            "The search was given the sign-in's 200 ms all over again. Start counting down when "
-            "the request arrives, and send on what is left."
-        )
-    if int(told[0]) < 60_000 - spent - 500:
-        raise Wrong(f"Nearly 60,000 ms were left, but the search was told {about(int(told[0]))}.")
-    for allowed in (100, 0):
-        status, told = await _through(page, allowed)
-        if told or status != 504:
-            did = "called the search" if told else f"answered {status}"
-            raise Wrong(f"A header of {allowed} leaves nothing after the sign-in, but you {did}.")
-    return "The search is told what is really left, and is spared when that is nothing."
-
-
-async def _through(page: Handler, allowed: int) -> tuple[int, list[str]]:
-    """The page's status, and the header of each call that it made to the search."""
-    told = []
+    calls: dict[int, list[str]] = defaultdict(list)
 
     async def search(request: Request) -> Response:
-        told.append(request.headers.get(DEADLINE_HEADER, ""))
-        return Response()
+        allowed = int(request.headers["x-case"])  # a call may arrive after its page has answered
+        calls[allowed].append(request.headers.get(DEADLINE_HEADER, ""))
+        return Response(status_code=PAGES[allowed])
 
-    behind, front = (Starlette(routes=[Route("/", handler)]) for handler in (search, page))
-    async with (
-        serve(behind) as search_url,
-        client(search_url) as front.state.search,
-        serve(front) as url,
-        client(url) as http,
-        http.get("/", headers={DEADLINE_HEADER: str(allowed)}) as response,
-    ):
-        return response.status, told
+    app = Starlette()
+    scope = {"type": "http", "method": "GET", "path": "/", "query_string": b"", "app": app}
+    async with serve(Starlette(routes=[Route("/", search)])) as url, client(url) as http:
+        app.state.search = http
+        for allowed in PAGES:
+            http.headers["x-case"] = str(allowed)
+            headers, began = [(DEADLINE_HEADER.encode(), b"%d" % allowed)], now()
+            with trying(f"{DEADLINE_HEADER}: {allowed}"):
+                response = plain(await page(Request(scope | {"headers": headers})))
+                if not isinstance(response, Response):
+                    raise Wrong(f"The page returned {shown(response)}. Expected: a response.")
+                _judge_page(allowed, ms(now() - began), calls[allowed], response.status_code)
+    return "The search is told what is really left, and is not called when nothing is left."
+
+
+def _judge_page(allowed: int, spent: float, told: list[str], status: int) -> None:
+    most = allowed - SIGN_IN_MS
+    least = allowed - spent - TRANSIT_MS  # measured, so a busy machine cannot fail a right answer
+    if most <= 0 and (told or status != 504):
+        did = "called the search" if told else f"answered {status}"
+        raise Wrong(f"Nothing is left after the sign-in, but you {did}. Expected: 504, no call.")
+    if status == 504 and min(least, most) <= 0 and not told:
+        return
+    if len(told) != 1:
+        did = f"called the search {len(told)} times" if told else "did not call the search"
+        raise Wrong(f"About {most:,} ms were left, and you {did}. Expected: one call.")
+    if not told[0].isdecimal():
+        raise Wrong(f"The search needs a header of whole milliseconds, but got {told[0]!r}.")
+    sent = f"The search was told {about(int(told[0]))} ms. Expected: about {most:,}."
+    if int(told[0]) > most + 20:  # a timer may fire a little early
+        raise Wrong(
+            f"{sent} The sign-in has used {SIGN_IN_MS} ms. Start counting down when the request "
+            "arrives, and send on what is left."
+        )
+    if int(told[0]) < least:
+        raise Wrong(f"{sent} Send all that is left, in milliseconds.")
+    if status != PAGES[allowed] and not (status == 504 and least <= 0):
+        raise Wrong(
+            f"The search answered {PAGES[allowed]}, and the page answered {status}. "
+            "Return the search's status, as the original page did."
+        )
 
 
 @exercise
 def check_busy(no_header: object, with_header: object, just_closing: object) -> str:
-    if not math.isclose(number(no_header, "no_header"), 12):
-        raise Wrong("With no header, each search runs for all of its 6 s, and 2 begin a second.")
-    if not math.isclose(number(with_header, "with_header"), 2):
-        raise Wrong(
-            "The first is right. With the header, a search runs from the end of the sign-in "
-            "until the edge gives up."
-        )
-    if not math.isclose(number(just_closing, "just_closing"), 12):
-        raise Wrong("The first two are right. What became of the query in the row `hang_up`?")
+    rate, needs, left = 2, 6, 1.5 - 0.5
+    for name, answer, seconds, hint in [
+        ("no_header", no_header, needs, "With no header, each search runs for all of its 6 s."),
+        ("with_header", with_header, left, "It runs from the end of the sign-in to the deadline."),
+        ("just_closing", just_closing, needs, "What happened to the query in the row `hang_up`?"),
+    ]:
+        if not same(busy := number(answer, name), rate * seconds):
+            raise Wrong(f"{name} = {busy:g} means that a search runs for {busy / rate:g} s. {hint}")
     return "A deadline spares the database only if the database is told."
 
 
-@dataclass(frozen=True)
 class _Stopped(Deadline):
     """A deadline whose clock stands still, so that a check can leave it a fraction of a ms."""
 
-    left: float
+    def __init__(self, left: float) -> None:
+        self._left, self.reads = left, list[float]()
 
     @property
     def remaining(self) -> float:
-        return self.left
+        return self._left
+
+    @property
+    def at(self) -> float:
+        self.reads.append(now())  # an answer that subtracts the real clock from this gets less
+        return self.reads[-1] + self._left
 
 
 @real_exercise
 async def check_limit_queries(limit: Limiter, postgres: PostgreSQL) -> str:
+    lefts = [0, 0.4, 0.9, 1, 1.6, 2, 999, 1000, 30_000]
+    lefts += seeded(lambda chance: chance.randrange(10, 300_000) / 10, 12)
     async with await psycopg.AsyncConnection.connect(postgres.url()) as connection:
-        await limit(connection, _Stopped(now() + 30.0005, 30.0005))
-        if not 20_000 < (setting := await _statement_timeout(connection)) <= 30_001:
-            raise Wrong(f"With 30 s left, statement_timeout is {setting:,} ms.")
-        await connection.commit()
-        if await _statement_timeout(connection):
-            raise Wrong("The limit outlasts its transaction, so it could reach another borrower.")
-        for left in (0, 0.0004):
-            try:
-                await limit(connection, _Stopped(now() + left, left))
-            except TimeoutError:
-                continue
-            raise Wrong(
-                f"With {ms(left):g} ms left, raise TimeoutError. Rounded down, that is a "
-                "statement_timeout of 0, which means no limit."
-            )
+        for left in sorted(lefts):
+            with trying(f"deadline.remaining = {left / 1000:g}"):
+                for _ in range(20):
+                    # A right limit of 1 ms can cancel the query that reads it back.
+                    with suppress(psycopg.errors.QueryCanceled):
+                        await _try_limit(limit, connection, left)
+                        break
     return "PostgreSQL will now stop the query by itself, even if your process has died."
 
 
+async def _try_limit(limit: Limiter, connection: psycopg.AsyncConnection[Any], left: float) -> None:
+    deadline, setting = _Stopped(left / 1000), None
+    with suppress(TimeoutError):
+        async with connection.transaction():
+            plain(await limit(connection, deadline))
+            setting = await _statement_timeout(connection)
+    least = left - (ms(now() - deadline.reads[0]) if deadline.reads else 0)
+    if setting is None:
+        if least >= 1:
+            raise Wrong(f"With {left:g} ms left, it raised TimeoutError. Do that only below 1 ms.")
+    elif left < 1:
+        raise Wrong(
+            f"With {left:g} ms left, statement_timeout is {setting:,} ms. Expected: TimeoutError. "
+            "Less than 1 ms rounds down to 0, which means no limit."
+        )
+    elif not max(1, least - 1) <= setting <= math.ceil(left + 1e-6):
+        raise Wrong(
+            f"With {left:,g} ms left, statement_timeout is {setting:,} ms. "
+            f"Expected: {math.floor(left):,} ms."
+        )
+    async with connection.transaction():
+        if after := await _statement_timeout(connection):
+            raise Wrong(
+                f"The limit outlasts its transaction: in the next one it is still {after:,} ms. "
+                "Expected: 0, because the next borrower has a deadline of its own."
+            )
+
+
 async def _statement_timeout(connection: psycopg.AsyncConnection[Any]) -> int:
-    cursor = await connection.execute(
-        "SELECT setting FROM pg_settings WHERE name = 'statement_timeout'"
-    )
+    cursor = await connection.execute("SELECT current_setting('statement_timeout')::interval")
     [(setting,)] = await cursor.fetchall()
-    return int(setting)
+    return round(ms(setting.total_seconds()))
