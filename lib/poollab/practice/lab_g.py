@@ -1,93 +1,153 @@
 """Checks for lab g, on keep-alive. They count real connections, at the server's end."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+import linecache
+import math
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 from types import SimpleNamespace
-from typing import Any
 
+import psutil
 import uvicorn
 from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
 
 from poollab.asgi import LOOPBACK
-from poollab.practice._values import number
-from poollab.practice.verdicts import Wrong, exercise, real_exercise
+from poollab.practice._cases import seeded, trying
+from poollab.practice._values import number, plain, same, shown
+from poollab.practice.verdicts import REAL_SECONDS, Wrong, exercise, real_exercise
 from poollab.servers import Service
+from poollab.timing import about
+
+Fetch = Callable[[list[str]], Awaitable[object]]
+Handler = Callable[[Request], Awaitable[object]]
 
 VISITORS = 100
+BROKEN = 0  # the book whose request is never answered
 
 
 class _CoverServer:
-    """Replies to each request with its path, and keeps count of the connections."""
+    """Replies to /7 with "cover 7", and keeps count of the connections."""
 
-    def __init__(self) -> None:
-        self.opened = 0
+    def __init__(self, together: bool) -> None:
+        self.opened = self.working = 0
         self.open: set[asyncio.StreamWriter] = set()
+        self.overlapped, self._wait = False, together
 
     async def __call__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.opened += 1
         self.open.add(writer)
         with closing(writer), suppress(asyncio.IncompleteReadError, OSError):
             while True:
-                path = (await reader.readuntil(b"\r\n\r\n")).split()[1]
-                await asyncio.sleep(0.010)
-                writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(path), path))
+                book = int((await reader.readuntil(b"\r\n\r\n")).split()[1][1:])
+                self.working += 1
+                self.overlapped |= self.working > 1
+                if self._wait:  # so that the first reply cannot come before a second request
+                    self._wait = False
+                    await _soon(lambda: self.overlapped)
+                await asyncio.sleep(0.2 if book == BROKEN else book / 4000)  # replies change order
+                self.working -= 1
+                if book == BROKEN:
+                    break
+                text = b"cover %d" % book
+                writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(text), text))
         self.open.remove(writer)
 
-    async def all_close(self) -> bool:
-        for _ in range(100):
-            if self.open:
-                await asyncio.sleep(0.010)
-        return not self.open
+
+async def _soon(condition: Callable[[], bool]) -> bool:
+    for _ in range(100):
+        if not condition():
+            await asyncio.sleep(0.010)
+    return condition()
 
 
 @real_exercise
-async def check_fetch_covers(fetch_covers: Callable[[list[str]], Awaitable[object]]) -> str:
-    covers, paths = _CoverServer(), [f"/{book}" for book in range(30)]
+async def check_fetch_covers(fetch_covers: Fetch) -> str:
+    page = seeded(lambda chance: chance.randrange(1, 100), 30)
+    for books in ([], [7], [90, 4], [8, 50, 8], page[:6], [3, BROKEN], page):
+        with trying(f"the URLs of the books {books}"):
+            await _try_covers(fetch_covers, books)
+    return "30 covers came side by side, over 5 connections at most, and none is left open."
+
+
+async def _try_covers(fetch_covers: Fetch, books: list[int]) -> None:
+    covers, texts = _CoverServer(together=len(books) == 30), None
     with closing(await asyncio.start_server(covers, LOOPBACK, 0)) as server:
         url = f"http://{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
         try:
-            texts = await fetch_covers([url + path for path in paths])
-            tidy = await covers.all_close()
+            with suppress(*[Exception] * (BROKEN in books)):
+                texts = plain(await fetch_covers([f"{url}/{book}" for book in books]))
+            tidy = await _soon(lambda: not covers.open)
         finally:
             for writer in covers.open:
                 writer.close()
-    if not isinstance(texts, Iterable) or list(texts) != paths:
-        raise Wrong("Return a list with the text of each reply, in the order of the URLs.")
+    if not tidy:
+        when = f"When the request for book {BROKEN} fails" if BROKEN in books else "At the end"
+        raise Wrong(f"{when}, a connection is still open. Close the client, with `async with`.")
+    if BROKEN in books:
+        return
+    if texts != (expected := [f"cover {book}" for book in books]):
+        raise Wrong(
+            f"It returned {shown(texts)}. Expected: {shown(expected)}. "
+            "Return a list with the text of each reply, in the order of the URLs."
+        )
     if covers.opened > 5:
         raise Wrong(
-            f"You opened {covers.opened} connections for 30 covers. Share one client, which "
-            "opens 5 at most and keeps them all."
+            f"You opened {covers.opened} connections for {len(books)} covers. Share one client, "
+            "which opens 5 at most and keeps them all."
         )
-    if covers.opened == 1:
-        raise Wrong("The covers came one after another, on one connection. Fetch them together.")
-    if not tidy:
-        raise Wrong("Your connections are still open. Close the client, with `async with`.")
-    return f"30 covers came over {covers.opened} connections, and none is left open."
+    if len(books) == 30 and not covers.overlapped:
+        raise Wrong("The covers came one after another, never two at once. Fetch them together.")
 
 
 @exercise
 def check_bill(opened_a_page: object, in_time_wait: object, page_ms: object) -> str:
-    if number(opened_a_page, "opened_a_page") != 50:
-        raise Wrong("A page needs 70 connections, and opens those that the client did not keep.")
-    if number(in_time_wait, "in_time_wait") != 3000:
+    if not same(opened := number(opened_a_page, "opened_a_page"), 50):
         raise Wrong(
-            "50 a page is right, and as many are closed. At that rate a second, how many have "
-            "been closed in the last 60 s?"
+            f"Opening {opened:g} means that the client kept {70 - opened:g}. A page needs 70 "
+            "connections, and opens those that the client did not keep."
         )
-    if number(page_ms, "page_ms") != 320:
+    if not same(waiting := number(in_time_wait, "in_time_wait"), 3000):
         raise Wrong(
-            "The sockets are right. The slowest cover is on a new connection, so it waits for "
-            "TCP, a full TLS 1.2 handshake and the request."
+            f"50 a page is right, and as many are closed. {waiting:,g} sockets is "
+            f"{waiting / 50:g} s of closing. How many have been closed in the last 60 s?"
+        )
+    if not same(took := number(page_ms, "page_ms"), 320):
+        raise Wrong(
+            f"The sockets are right. {took:g} ms is {took / 80:g} round trips. The slowest cover "
+            "is on a new connection, so it waits for TCP, a full TLS 1.2 handshake and the request."
         )
     return "One setting costs every page three round trips, and keeps 3,000 ports reserved."
 
 
-def _serve(here: SimpleNamespace, handler: Callable[..., Any]) -> None:
+def _file_of(handler: Handler) -> str:
+    return handler.__code__.co_filename if hasattr(handler, "__code__") else ""
+
+
+def _serve(here: SimpleNamespace, handler: Handler, cell: list[str]) -> None:
+    # So that a verdict from this process can quote the student's lines.
+    linecache.cache[_file_of(handler)] = (0, None, cell, "")
+
+    async def watched(request: Request) -> Response:
+        replies = []
+
+        @real_exercise
+        async def attempt() -> str:
+            held = psutil.Process().num_fds()
+            if not isinstance(response := plain(await handler(request)), Response):
+                raise Wrong(f"It returned {shown(response)}. Expected: the search's response.")
+            response.headers["x-held"] = f"{held} {psutil.Process().num_fds()}"
+            replies.append(response)
+            return ""
+
+        verdict = await attempt()
+        return replies[0] if verdict else Response(verdict.message, 500)
+
     uvicorn.run(
-        Starlette(routes=[Route("/", handler)]),
+        Starlette(routes=[Route("/", watched)]),
         host=here.host,
         port=here.port,
         timeout_keep_alive=600,
@@ -97,29 +157,37 @@ def _serve(here: SimpleNamespace, handler: Callable[..., Any]) -> None:
 
 
 @exercise
-def check_careful_search(handler: Callable[..., Any], limit: int) -> str:
-    if not 32 <= limit <= VISITORS:
+def check_careful_search(handler: Handler, limit: int) -> str:
+    if (limit := int(number(limit, "LIMIT"))) not in range(32, VISITORS + 1):
         raise Wrong(f"The check needs a LIMIT from 32 to {VISITORS}, not {limit}.")
-    kept = 0
-    with ExitStack() as stack:
-        service = Service(_serve, "exercise", handler=handler, descriptors=limit)
-        stack.enter_context(service)
-        for _ in range(VISITORS):
-            visitor = HTTPConnection(service.host, service.port, timeout=10)
-            stack.callback(visitor.close)
-            visitor.request("GET", "/")
-            response = visitor.getresponse()
-            if (text := response.read().decode()) == "EMFILE":
-                raise Wrong("The visitors' connections took every descriptor: a search got EMFILE.")
-            if text != "found":
-                with suppress(OSError):
-                    visitor.request("GET", "/")  # by its end, the first failure has been logged
-                    visitor.getresponse().read()
-                error = service.log(r"^[\w.]+(Error|Exception)", last=1)
-                raise Wrong(f"A visitor got {text!r} in place of the search's reply. {error}")
-            kept += not response.will_close
-    if kept < limit / 2:
-        raise Wrong(f"Only {kept} visitors kept their connections, though there was room for more.")
-    if kept > 0.8 * limit:
-        raise Wrong(f"{kept} visitors kept their connections, which is itself over 80% of LIMIT.")
+    cell = linecache.getlines(_file_of(handler))
+    with Service(_serve, "exercise", handler=handler, cell=cell, descriptors=limit) as service:
+        for count, who in [(VISITORS, "visitors who stay"), (5, "visitors after all have left")]:
+            with ExitStack() as stack, trying(f"{count} {who}, with a LIMIT of {limit}"):
+                for _ in range(count):
+                    visitor = HTTPConnection(service.host, service.port, timeout=REAL_SECONDS + 5)
+                    _visit(stack.enter_context(closing(visitor)), limit)
     return f"All {VISITORS} visitors were served, and the early ones kept their connections."
+
+
+def _visit(visitor: HTTPConnection, limit: int) -> None:
+    visitor.request("GET", "/")
+    response = visitor.getresponse()
+    text = response.read().decode()
+    if "x-held" not in response.headers:
+        raise Wrong(text)  # the verdict from the service's process
+    if (response.status, text) != (200, "found"):
+        raise Wrong(f"A visitor got {text!r} with status {response.status}. Expected: 200, found.")
+    # Before and after the handler. They differ if a connection has closed meanwhile.
+    fewest, most = sorted(map(int, response.headers["x-held"].split()))
+    if response.will_close and most < math.floor(0.8 * limit):
+        raise Wrong(
+            f"A connection was closed while the process held {about(most)} descriptors. "
+            f"Expected: kept, because that is under 80% of LIMIT ({0.8 * limit:g})."
+        )
+    if not response.will_close and fewest >= 0.8 * limit:
+        raise Wrong(
+            f"A connection was kept while the process held {fewest} descriptors. Expected: "
+            f"`Connection: close`, from 80% of LIMIT ({0.8 * limit:g}). Kept connections "
+            "use up the descriptors, and then a search gets EMFILE."
+        )
