@@ -1,21 +1,52 @@
 """Checks for lab j, on the four failures. The last two run on the lab's own server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import psycopg
 
 from poollab.pool import Pool
-from poollab.practice._values import number
-from poollab.practice.verdicts import Wrong, exercise, real_exercise
+from poollab.practice._cases import trying
+from poollab.practice._values import number, plain, same, shown
+from poollab.practice.verdicts import CALL_SECONDS, Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection, PostgresDriver
 
 Give = Callable[..., Awaitable[object]]
 
-TOUCH = "UPDATE account SET pence = pence WHERE member_id = %s"
-END_GIFTS = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'gift'"
+TOUCH = "BEGIN; UPDATE account SET pence = pence WHERE member_id = %s"
+# Unlike pg_sleep, this has no wait event.
+COMPUTE = "DO $$ BEGIN WHILE clock_timestamp() < now() + '10 s' LOOP END LOOP; END $$"
+END_OURS = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'check'"
+BLOCKED = "SELECT pid FROM pg_locks WHERE NOT granted"
+CARDS = "SELECT pence FROM account WHERE member_id <= 3 ORDER BY member_id"
+ADVISORY = "SELECT pg_advisory_lock(1)"
+
+
+class _Session(NamedTuple):
+    name: str
+    state: str
+    finished: str = "SELECT 1"
+    running: str = ""
+    blocker: str = ""
+
+
+# They are added one at a time, and the query is tried after each.
+SESSIONS = [
+    _Session("A", "is idle"),
+    _Session("B", "is idle in transaction", TOUCH % 4),
+    _Session("C", "is idle in transaction", TOUCH % 1),
+    _Session("D", "waits for C", TOUCH % 3, TOUCH % 1, blocker="C"),
+    _Session("E", "waits for D", running=TOUCH % 3, blocker="D"),
+    _Session("F", "is running a statement", TOUCH % 2, COMPUTE),
+    _Session("G", "waits for F", running=TOUCH % 2, blocker="F"),
+    _Session("H", "is idle with an advisory lock", ADVISORY),
+    _Session("I", "waits for H", running=ADVISORY, blocker="H"),
+]
 
 
 @exercise
@@ -24,9 +55,9 @@ def check_forecast(timeout_ms: object, instances: object, lookups: object) -> st
     if abs(busy - 10) > 0.01:
         raise Wrong(
             f"If each of 40 pages a second runs for that long, they keep {busy:g} connections "
-            "busy. They may have 10."
+            "busy. At the longest timeout, they keep exactly 10."
         )
-    count = number(instances, "instances")
+    count = round(number(instances, "instances"), 9)
     if not count.is_integer():
         raise Wrong("Instances come in whole numbers. Round down.")
     if (peak := (count - 1) * 2 + 15) > 90:
@@ -35,108 +66,175 @@ def check_forecast(timeout_ms: object, instances: object, lookups: object) -> st
             "connections, and has 90."
         )
     if peak + 2 <= 90:
-        raise Wrong("More would fit. Only one has a full pool, and each of the others has 2.")
-    if number(lookups, "lookups") != 15 * 5:
         raise Wrong(
-            "In the fourth call, compare the loans in all with the size of the pool. "
+            f"More would fit: {count:g} instances need {peak:g} of the 90 connections. Only one "
+            "has a full pool, and each of the others has 2."
+        )
+    if not same(served := number(lookups, "lookups"), 15 * 5):
+        raise Wrong(
+            f"That is {served / 15:g} for each of the 15 connections. In the fourth call, compare "
+            "`Loans in all` with the size of the pool. "
             "How many lookups does it take to lose one connection?"
         )
     return "Each of the three could have been worked out before the night it happened."
 
 
+@asynccontextmanager
+async def _sessions(server: PostgreSQL) -> AsyncIterator[tuple[Connection, PostgresDriver]]:
+    """A console, and a driver whose sessions all end with the block, and so free their locks."""
+    async with await PostgresDriver(server.url(), autocommit=True).connect() as console:
+        try:
+            yield console, PostgresDriver(server.url(application_name="check"), autocommit=True)
+        finally:
+            while await _column(console, END_OURS):
+                await asyncio.sleep(0.005)
+
+
+async def _column(console: Connection, sql: str) -> list[Any]:
+    return [value for (value,) in await (await console.execute(sql)).fetchall()]
+
+
 @real_exercise
 async def check_culprits(culprits: object, server: PostgreSQL) -> str:
     if not isinstance(culprits, str):
-        raise Wrong(f"CULPRITS should be a string of SQL, but it is {culprits!r}.")
-    async with AsyncExitStack() as stack:
-        sessions = []
-        for _ in range(7):
-            sessions.append(await server.driver().connect())
-            stack.push_async_callback(sessions[-1].close)
-        first, second, victim, behind, other_victim, harmless, _idle = sessions
-        for session, member in ((first, 1), (second, 2), (victim, 3), (harmless, 4)):
-            await session.execute(TOUCH, [member])
-        # A culprit need not be idle. This one would sleep on, with its lock, after it was closed.
-        stack.callback(server.query, "SELECT pg_terminate_backend(%s)", [second.info.backend_pid])
-        second.pgconn.send_query(b"SELECT pg_sleep(60)")
-        blocked = {victim: 1, behind: 3, other_victim: 2}
-        for session, member in blocked.items():
-            await _queue_for_lock(server, session, member)
-        found = {pid if isinstance(pid, int) else None for pid, *_ in server.query(culprits)}
-        wanted = {first.info.backend_pid, second.info.backend_pid}
-        if found & {session.info.backend_pid for session in blocked}:
-            raise Wrong(
-                "It names a session that is itself waiting for a lock. That one is a victim, "
-                "even if others queue behind it."
-            )
-        if harmless.info.backend_pid in found:
-            raise Wrong("It names a session that is idle in transaction, but in nobody's way.")
-    if found - wanted:
-        raise Wrong("Its first column holds something that is not the pid of a blocking session.")
-    if found != wanted:
-        raise Wrong(
-            f"Two sessions each head a queue for a lock, and it found {len(found)}. "
-            "One of them is idle, and the other is running a statement."
-        )
+        raise Wrong(f"CULPRITS should be a string of SQL, but it is {shown(culprits)}.")
+    names: dict[str, str] = {}  # by pid
+    async with _sessions(server) as (console, driver), AsyncExitStack() as stack:
+        await console.execute(f"SET statement_timeout = '{CALL_SECONDS}s'")
+        for count, plan in enumerate(SESSIONS, 1):
+            session = await driver.connect()
+            stack.push_async_callback(session.close)
+            names[str(pid := session.info.backend_pid)] = plan.name
+            await session.execute(plan.finished)
+            if plan.running:
+                session.pgconn.send_query(plan.running.encode())  # execute() would wait for its end
+            while plan.blocker and pid not in await _column(console, BLOCKED):
+                await asyncio.sleep(0.005)
+            with trying("; ".join(f"{each.name} {each.state}" for each in SESSIONS[:count])):
+                _judge_culprits(await _named(console, culprits, names), SESSIONS[:count])
     return "It finds the head of each queue, and spares the victims and the bystanders."
 
 
-async def _queue_for_lock(server: PostgreSQL, session: Connection, member: int) -> None:
-    session.pgconn.send_query((TOUCH % member).encode())  # execute() would wait for the reply
-    while server.query("SELECT pg_blocking_pids(%s)", [session.info.backend_pid]) == [([],)]:
-        await asyncio.sleep(0.01)
+async def _named(console: Connection, sql: str, names: dict[str, str]) -> set[str]:
+    if re.search(r"(?i)pg_(terminate|cancel)_backend\s*\(", re.sub("--.*", "", sql)):
+        raise Wrong("It would end or cancel sessions. It should only list them.")
+    try:
+        async with console.transaction(force_rollback=True):
+            cursor = await console.execute(sql)
+            rows = await cursor.fetchall()
+    except psycopg.errors.QueryCanceled:
+        raise Wrong(f"Your query was still running after {CALL_SECONDS} s.") from None
+    at_pid = [at for at, column in enumerate(cursor.description or []) if column.name == "pid"]
+    for at in [0, *at_pid]:
+        if (pids := {str(row[at]) for row in rows}) <= names.keys():
+            return {names[pid] for pid in pids}
+    raise Wrong(
+        f"It gave the rows {shown(rows)}. The first column holds something that is not the pid "
+        "of a blocking session."
+    )
+
+
+def _judge_culprits(found: set[str], sessions: list[_Session]) -> None:
+    blocked = {each.name for each in sessions if each.blocker}
+    wanted = {each.blocker for each in sessions if each.blocker} - blocked
+    for name, state, *_ in sessions:
+        if name in found & blocked:
+            why = "so it is a victim, even if others queue behind it"
+        elif name in found - wanted:
+            why = "but in nobody's way"
+        elif name in wanted - found:
+            why = "and it blocks another session"
+        else:
+            continue
+        got, expected = (", ".join(sorted(each)) or "no session" for each in (found, wanted))
+        raise Wrong(f"It listed {got}. Expected: {expected}. Session {name} {state}, {why}.")
 
 
 class _Declined(Exception):
     """The bank said no."""
 
 
+@dataclass
+class _Gift:
+    story: str
+    before: list[int]  # on the cards of members 1, 2 and 3
+    giver: int = 1
+    receiver: int = 2
+    pence: int = 300
+    error: type[BaseException] | None = None
+    locked: int = 0  # a member whose row is locked, so that the gift stops halfway
+
+
 @real_exercise
 async def check_give(give: Give, server: PostgreSQL) -> str:
-    await _try_gift(give, server, "an ordinary gift", before=[1000, 1000], after=[700, 1300])
-    await _try_gift(give, server, "a declined gift", before=[1000, 1000], error=_Declined)
-    too_much = psycopg.errors.CheckViolation
-    await _try_gift(give, server, "a gift to a full card", before=[1000, 5000], error=too_much)
-    await _try_gift(give, server, "a gift from an empty card", before=[0, 1000], error=too_much)
+    usual, refused, cancelled = [1000] * 3, psycopg.errors.CheckViolation, asyncio.CancelledError
+    for gift in [
+        _Gift("an ordinary gift", usual),
+        _Gift("a gift that empties one card and fills another", [4955, 20, 45], 3, 1, 45),
+        _Gift("a declined gift", usual, error=_Declined),
+        _Gift("a gift to a full card", [1000, 5000, 1000], error=refused),
+        _Gift("a gift from an empty card", [0, 1000, 1000], error=refused),
+        _Gift("a gift that is cancelled at the receiver's row", usual, error=cancelled, locked=2),
+        _Gift("a gift that is cancelled at the giver's row", usual, error=cancelled, locked=1),
+    ]:
+        call = f"give(pool, {gift.giver}, {gift.receiver}, {gift.pence}, approve)"
+        with trying(f"{call}, with {gift.before} on the cards of members 1, 2 and 3"):
+            async with _sessions(server) as (console, driver):
+                await _try_gift(give, gift, console, Pool(driver, size=2, timeout=10))
     return "It holds nothing while it waits, moves all or nothing, and always gives back."
 
 
-async def _try_gift(
-    give: Give,
-    server: PostgreSQL,
-    case: str,
-    *,
-    before: list[int],
-    after: list[int] | None = None,
-    error: type[Exception] | None = None,
-) -> None:
-    for member, pence in enumerate(before, 1):
-        server.query("UPDATE account SET pence = %s WHERE member_id = %s", [pence, member])
-    driver = PostgresDriver(server.url(application_name="gift"), autocommit=True)
-    pool = Pool(driver, size=2, timeout=10)
-    held: list[int] = []
+async def _try_gift(give: Give, gift: _Gift, console: Connection, pool: Pool[Connection]) -> None:
+    for member, pence in enumerate(gift.before, 1):
+        await console.execute(f"UPDATE account SET pence = {pence} WHERE member_id = {member}")
+    moved, approvals, faults = list(gift.before), [], []
+    moved[gift.giver - 1] -= gift.pence
+    moved[gift.receiver - 1] += gift.pence
 
     async def approve() -> None:
-        held.append(pool.stats.busy)
-        if error is _Declined:
+        await asyncio.sleep(0.020)  # time for any work that was started beside it
+        if pool.stats.busy or pool.stats.waiting:
+            faults.append("It holds a connection while it waits for `approve`, which may be slow.")
+        elif (cards := await _column(console, CARDS)) != gift.before:
+            faults.append(f"The cards held {cards} before the bank had answered. Ask it first.")
+        approvals.append(True)
+        if gift.error is _Declined:
             raise _Declined
 
     raised = True
-    try:
-        async with pool:
-            with suppress(*([error] if error else [])):
-                await give(pool, 1, 2, 300, approve)
-                raised = False
-    finally:
-        server.query(END_GIFTS)  # a leaked transaction would keep its locks, and hang the next try
+    async with pool:
+        call = give(pool, gift.giver, gift.receiver, gift.pence, approve)
+        with suppress(*[gift.error] if gift.error else []):
+            plain(await (_cancel_halfway(call, gift, console) if gift.locked else call))
+            raised = False
+        for _ in range(100 if gift.locked else 0):  # a shielded transfer is still finishing
+            if pool.stats.busy:
+                await asyncio.sleep(0.010)
+    if faults:
+        raise Wrong(faults[0])
     if pool.stats.busy:
-        raise Wrong(f"After {case}, a connection is still lent. That is a leak.")
-    if any(held):
-        raise Wrong("It holds a connection while it waits for `approve`, which may take a while.")
-    rows = server.query("SELECT pence FROM account WHERE member_id <= 2 ORDER BY member_id")
-    if (balances := [pence for (pence,) in rows]) != (after or before):
-        raise Wrong(f"After {case} (300 pence), the cards hold {balances}, not {after or before}.")
-    if not held:
+        raise Wrong(f"After {gift.story}, a connection is still checked out. That is a leak.")
+    expected, cards = gift.before if gift.error else moved, await _column(console, CARDS)
+    if cards != expected and not (gift.locked and cards == moved):  # it may be shielded
+        raise Wrong(f"After {gift.story}, the cards hold {cards}. Expected: {expected}.")
+    if not approvals and not gift.error:
         raise Wrong("It never awaited `approve()`.")
-    if error and not raised:
-        raise Wrong(f"After {case} it returned as if all were well. Let the error be raised.")
+    if gift.error and not raised:
+        raise Wrong(f"After {gift.story} it returned as if all were well. Let the error be raised.")
+
+
+async def _cancel_halfway(call: Awaitable[object], gift: _Gift, console: Connection) -> None:
+    async with console.transaction():
+        await console.execute("SELECT FROM account WHERE member_id = %s FOR UPDATE", [gift.locked])
+        task = asyncio.ensure_future(call)
+        while not task.done() and not await _column(console, BLOCKED):
+            await asyncio.sleep(0.005)
+        task.cancel()
+        cards = await _column(console, CARDS)
+    await asyncio.wait([task])
+    if cards != gift.before:
+        raise Wrong(
+            f"Halfway through the gift, another session saw {cards} on the cards. Expected: "
+            f"{gift.before}. Make both updates in one transaction, on one connection."
+        )
+    await task
