@@ -25,5 +25,5 @@ jobs:
       # Part 1 by name, because later labs need Linux programs. Bash expands the patterns.
       - shell: bash
         run: >-
-          python course.py test tests/core tests/show tests/install
+          python course.py test tests/core tests/show tests/practice tests/install
           lessons/welcome.ipynb lessons/0[0-6]-*.ipynb lessons/labs/a-*.ipynb

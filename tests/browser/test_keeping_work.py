@@ -11,7 +11,7 @@ from native import LESSONS, SIZING, saved_explorers
 from playwright.sync_api import expect
 
 import first_release
-from poollab import notebooks
+from poollab import notebooks, workspace
 from waiting import until
 
 
@@ -144,6 +144,39 @@ def test_a_broken_cell_above_is_shown_and_can_be_skipped(page, tmp_path):
         page.get_by_role("button", name="Go on without it").click()
         cell = ui.answer(page, "def size_for_burst", ui.BURST)
         expect(cell.locator(".poollab-verdict")).to_contain_text("Correct")
+
+
+def test_the_cells_above_can_be_skipped_and_an_unknown_record_is_left_alone(page, tmp_path):
+    with started(tmp_path) as lab:
+        newer = '{"format": 2, "lessons": {}}'
+        (lab.folder / ".poollab/progress.json").write_text(newer)
+        lab.open(page, "welcome.ipynb")
+        expect(ui.notice(page, "progress")).to_contain_text("A newer version of the course")
+        lab.open(page)
+        waits = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)"
+        ui.type_into(ui.cell_with(page, "import asyncio"), waits)
+        cell = ui.answer(page, "def size_for_burst", "print('morning' in globals())")
+        page.get_by_role("button", name="Skip the rest").click()
+        (lab.folder / "go").touch()
+        expect(cell.locator(".jp-OutputArea")).to_have_text("False")
+        assert text_of(lab, ".poollab/progress.json") == newer
+
+
+def test_a_tab_that_is_open_during_renew_loses_nothing(page, tmp_path):
+    first_release.unpack(tmp_path)
+    with started(tmp_path, folder="student") as lab:
+        lab.open(page)
+        cell = ui.cell_with(page, "def size_for_traffic")
+        page.route("**/api/contents/03-sizing.ipynb*", lambda route: route.abort())
+        ui.type_into(cell, "# not saved yet")
+        expect(ui.notice(page, "unsaved")).to_be_visible()
+        workspace.renew(lab.folder)
+        page.unroute_all()
+        expect(ui.notice(page, "version")).to_contain_text("is in 03-sizing.old-2.ipynb")
+        expect(ui.notice(page, "unsaved")).to_have_count(0)
+        assert "# not saved yet" in text_of(lab, "03-sizing.old-2.ipynb")
+        assert first_release.ANSWER in text_of(lab, "03-sizing.old.ipynb")
+        assert "**Next:**" in text_of(lab)
 
 
 def test_a_copy_from_the_first_release_gets_the_new_text_and_keeps_its_answers(page, tmp_path):

@@ -11,6 +11,7 @@ import first_release
 from poollab import notebooks, workspace
 from poollab.cli import main
 from poollab.publish.live import live_edition
+from poollab.refusal import command_line
 
 STUDENT_FILES = {"welcome.ipynb", "glossary.md", "labs/a.ipynb", "labs/app.py"}
 
@@ -133,7 +134,7 @@ def test_an_edited_file_is_named_until_it_is_renewed_and_is_then_kept(
             start(copy)
             said = capsys.readouterr().out
             assert f"has a new version:\n  {name}\n" in said
-            assert f"poollab renew '{copy}'" in said
+            assert command_line("renew", str(copy)) in said
             assert contents(copy) == before
 
         assert main(["renew", str(copy)]) == 0
@@ -178,6 +179,7 @@ def start_with(limit, folder):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no limit on the size of a file")
 def test_a_full_disk_is_named_and_leaves_every_file_whole(tmp_path):
     folder = first_release.unpack(tmp_path) / "student"
     old, new = contents(folder), workspace.course_files("student")
@@ -191,6 +193,7 @@ def test_a_full_disk_is_named_and_leaves_every_file_whole(tmp_path):
 
 
 @pytest.mark.parametrize("locked", ["", "labs", "welcome.ipynb"])
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no read-only folders")
 def test_a_read_only_place_is_named(tmp_path, locked, monkeypatch, capsys):
     folder = first_release.unpack(tmp_path) / "student"
     (folder / locked).chmod(0o555)

@@ -93,7 +93,7 @@ async def gives_up_quietly():
 )
 def test_a_loop_is_stopped_and_its_line_is_named(answer, line, signals, monkeypatch):
     if not signals:
-        monkeypatch.delattr(signal, "setitimer")
+        monkeypatch.delattr(signal, "setitimer", raising=False)
     tracer = sys.gettrace()
     for verdict in (check(answer), asyncio.run(real_check(answer))):
         assert not verdict
@@ -102,6 +102,7 @@ def test_a_loop_is_stopped_and_its_line_is_named(answer, line, signals, monkeypa
     assert check(lambda: asyncio.sleep(1))
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Windows has no timer signal")
 def test_a_call_that_blocks_is_stopped():
     def waits_for_itself():
         lock = threading.Lock()
