@@ -28,9 +28,9 @@ STATE = VENV / "course-state"
 
 
 def main(arguments: "list[str]") -> int:
-    if sys.version_info < (3, 11):
+    if sys.version_info < (3, 14):
         sys.exit(
-            f"The course needs Python 3.11 or newer, and this is {sys.version.split()[0]}.\n"
+            f"The course needs Python 3.14 or newer, and this is {sys.version.split()[0]}.\n"
             "Install one from https://www.python.org/downloads/ and run course.py with it."
         )
     # As an exception, so that pip is stopped on the way out.
@@ -78,7 +78,7 @@ def one_at_a_time() -> "closing[sqlite3.Connection]":
 
 def identity() -> bytes:
     """What .venv is tied to: its place and its Python. Empty if that Python will not do."""
-    ask = "import sys; sys.version_info >= (3, 11) and print(sys.version_info[:2])"
+    ask = "import sys; sys.version_info >= (3, 14) and print(sys.version_info[:2])"
     try:
         version = subprocess.check_output([PYTHON, "-I", "-c", ask], stderr=subprocess.DEVNULL)
     except (OSError, subprocess.CalledProcessError):

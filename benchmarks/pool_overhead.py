@@ -90,7 +90,7 @@ class IdlePsycopgConnection:
     close = nothing
 
     @classmethod
-    async def connect(cls, *_: object, **__: object) -> "IdlePsycopgConnection":
+    async def connect(cls, *_: object, **__: object) -> IdlePsycopgConnection:
         return cls()
 
 

@@ -19,7 +19,7 @@ def test_a_folder_of_other_files_is_never_replaced(tmp_path, capsys):
 def test_without_npm_it_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setattr(assets, "CLONE", tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(Refusal, match="apt install npm"):
+    with pytest.raises(Refusal, match=r"Install Node\.js 26"):
         assets.install_packages()
 
 

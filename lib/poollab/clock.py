@@ -15,12 +15,9 @@ import sys
 from collections import Counter, deque
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NoReturn, TypeVar, TypeVarTuple
+from typing import Any, NoReturn
 
 from poollab import require
-
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 
 NANOSECONDS = 1_000_000_000
 
@@ -38,7 +35,7 @@ def now() -> float:
     return asyncio.get_running_loop().time()
 
 
-def simulate(coroutine: Coroutine[Any, Any, T], *, max_steps: int = 10_000_000) -> T:
+def simulate[T](coroutine: Coroutine[Any, Any, T], *, max_steps: int = 10_000_000) -> T:
     """Run a coroutine to its end on a virtual clock, and return its result.
 
     Tasks that are still running then are cancelled. An error that nobody handled, in any task,
@@ -203,17 +200,19 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
     def time(self) -> float:
         return self._now / NANOSECONDS
 
-    def call_soon(self, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None) -> Any:
+    def call_soon[*Ts](
+        self, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
+    ) -> Any:
         event = _Event(callback, args, context)
         self._ready.append(event)
         return event
 
-    def call_later(
+    def call_later[*Ts](
         self, delay: float, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
     ) -> Any:
         return self._schedule(self._now, delay, _Event(callback, args, context))
 
-    def call_at(
+    def call_at[*Ts](
         self, when: float, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
     ) -> Any:
         return self._schedule(0, when, _Event(callback, args, context))

@@ -3,12 +3,9 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-class Deadlines(OrderedDict[T, float]):
+class Deadlines[T](OrderedDict[T, float]):
     """Things that expire a fixed time after they were added, unless they are popped first.
 
     A bakery that throws out each loaf after a day only has to watch its oldest loaf. In the same

@@ -35,7 +35,7 @@ class Server:
         """Drop every connection. The clients find out when they next use one."""
         self.connections.clear()
 
-    async def connect(self) -> "Connection":
+    async def connect(self) -> Connection:
         if self.connect_time:
             await asyncio.sleep(self.connect_time)
         self.opened_at.append(now())
@@ -43,14 +43,14 @@ class Server:
         self.connections.add(connection)
         return connection
 
-    async def is_alive(self, connection: "Connection") -> bool:
+    async def is_alive(self, connection: Connection) -> bool:
         try:
             await connection.query(self.check_time)
         except ConnectionError:
             return False
         return True
 
-    async def reset(self, connection: "Connection") -> None:
+    async def reset(self, connection: Connection) -> None:
         if connection.unread:
             raise RuntimeError(f"{connection} has a request unfinished.")
         if self.reset_time:
@@ -58,7 +58,7 @@ class Server:
         connection.raise_if_dropped()
         connection.session.clear()
 
-    async def close(self, connection: "Connection") -> None:
+    async def close(self, connection: Connection) -> None:
         self.connections.discard(connection)
 
 

@@ -5,8 +5,6 @@ makes every other decision. `_dispatch` never awaits, so nothing can change unde
 (opening, checking, closing) runs in background tasks, each of which calls it again when done.
 """
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import logging
@@ -14,13 +12,10 @@ import random
 import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 from poollab import require
 from poollab.deadlines import Deadlines
-
-C = TypeVar("C")
-T = TypeVar("T")
 
 CHECK_AFTER = 0.5  # seconds idle, after which a connection may have died unnoticed
 RETRY_AFTER = 0.25  # seconds between attempts on a server that refuses connections
@@ -28,7 +23,7 @@ RETRY_AFTER = 0.25  # seconds between attempts on a server that refuses connecti
 log = logging.getLogger("poollab.pool")
 
 
-class Driver(Protocol[C]):
+class Driver[C](Protocol):
     """What a pool must be able to do with one kind of connection."""
 
     async def connect(self) -> C: ...
@@ -77,13 +72,13 @@ class Stats:
 
 
 @dataclass(slots=True, eq=False)
-class _Slot(Generic[C]):
+class _Slot[C]:
     connection: C
     too_old: bool = False
     lifetime_timer: asyncio.TimerHandle | None = None
 
 
-class Pool(Generic[C]):
+class Pool[C]:
     """Lends at most `size` connections at once, first come, first served.
 
         async with Pool(driver, size=4) as pool:
@@ -371,7 +366,7 @@ class Pool(Generic[C]):
 
     # The slow work.
 
-    def _start(
+    def _start[T](
         self,
         then: Callable[[asyncio.Task[T]], None],
         method: Callable[..., Awaitable[T]],
@@ -433,7 +428,7 @@ class Pool(Generic[C]):
         self._dispatch()
 
 
-class Lease(Generic[C]):
+class Lease[C]:
     """One loan of one connection."""
 
     __slots__ = ("_loop", "_pool", "_slot", "_taken_at")
@@ -496,7 +491,7 @@ class Lease(Generic[C]):
         return self._pool._start_closing(slot)
 
 
-class _Borrowing(Generic[C]):
+class _Borrowing[C]:
     """What `pool.connection()` returns. As an `asynccontextmanager` it would be half as fast."""
 
     __slots__ = ("_entered", "_lease", "_pool")

@@ -20,7 +20,7 @@ _HARMLESS_METHODS = {"commit", "rollback", "getlimit", "getconfig", "iterdump"}
 
 class WatchedConnection(sqlite3.Connection):
     changes: set[str]
-    _cursors: "weakref.WeakSet[sqlite3.Cursor]"
+    _cursors: weakref.WeakSet[sqlite3.Cursor]
     _authorizer: Callable[..., int] | None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

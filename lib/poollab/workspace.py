@@ -120,7 +120,7 @@ def _versions(
             notebook = parse(theirs)
             first = _handout.handed_out_text(notebook, name, edition)
             return first, _handout.text_digest(notebook), _handout.text_digest(parse(new))
-        except (ValueError, AttributeError, TypeError):
+        except ValueError, AttributeError, TypeError:
             pass  # no longer a notebook, so compare it as any other file
     return given, _digest(theirs), _digest(new)
 
@@ -148,7 +148,7 @@ def _read_record(folder: Path) -> tuple[str | None, dict[str, str]]:
         return record["edition"], dict(record["files"])
     except FileNotFoundError:
         return None, {}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise Refusal(
             f"{folder / _RECORD} is damaged. Delete it and start again: your work is not in it."
         ) from None

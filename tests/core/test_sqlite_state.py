@@ -2,7 +2,6 @@
 
 import asyncio
 import sqlite3
-import sys
 from contextlib import closing
 
 import pytest
@@ -124,10 +123,9 @@ DIRT = {
     "half-read cursor over a write": lambda c: half_read(c.executemany(RETURN_ALL, [[]])),
     "blob": lambda c: c.blobopen("book", "title", 1),
     "closed": lambda c: c.close(),
+    "autocommit": setting("autocommit", False),
+    "setconfig": lambda c: c.setconfig(sqlite3.SQLITE_DBCONFIG_ENABLE_FKEY),
 }
-if sys.version_info >= (3, 12):
-    DIRT["autocommit"] = setting("autocommit", False)
-    DIRT["setconfig"] = lambda c: c.setconfig(sqlite3.SQLITE_DBCONFIG_ENABLE_FKEY)
 
 
 @pytest.mark.parametrize("dirty", DIRT.values(), ids=DIRT)
@@ -208,10 +206,9 @@ async def test_a_statement_cached_by_the_setup_hook_is_still_noticed(path):
         assert pool.stats.discarded == 1
 
 
+@pytest.mark.parametrize("setup", [setting("isolation_level", None), setting("autocommit", True)])
 @simulated
-async def test_no_transaction_outlives_a_loan_when_setup_turns_autocommit_on(path):
-    older = sys.version_info < (3, 12)
-    setup = setting("isolation_level", None) if older else setting("autocommit", True)
+async def test_no_transaction_outlives_a_loan_when_setup_turns_autocommit_on(setup, path):
     async with Pool(library.SQLiteDriver(path, setup), 1) as pool:
         async with pool.connection() as connection:
             connection.execute("BEGIN IMMEDIATE")

@@ -164,7 +164,7 @@ def test_an_install_keeps_a_second_out_and_if_interrupted_stops_pip_and_is_redon
 @pytest.mark.parametrize(
     ("pretence", "advice"),
     [
-        ("sys.version_info = (3, 9, 6)", "needs Python 3.11 or newer"),
+        ("sys.version_info = (3, 13, 6)", "needs Python 3.14 or newer"),
         ("sys.modules['ensurepip'] = None", f"apt install python3.{sys.version_info[1]}-venv"),
         ("sys.modules['venv'] = None", f"apt install python3.{sys.version_info[1]}-venv"),
     ],

@@ -35,7 +35,7 @@ def test_a_lock_agrees_with_pyproject_and_with_the_main_lock(lock):
         assert any(version in wanted.specifier for version in versions), f"{lock} lacks {wanted}"
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.14", "3.15"])
+@pytest.mark.parametrize("python", ["3.14", "3.15"])
 @pytest.mark.parametrize(
     "platform",
     [

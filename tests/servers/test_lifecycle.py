@@ -205,7 +205,7 @@ def test_an_ordinary_user_can_start_them_all(need_server, need, scratch):
     options |= machine.unprivileged()
     try:
         subprocess.run([interpreter, "-c", "import psycopg"], check=True, **options)
-    except (PermissionError, subprocess.CalledProcessError):
+    except PermissionError, subprocess.CalledProcessError:
         pytest.skip("this Python is installed where only root can read it")
     code = EVERYTHING + "print(others[0].query('SELECT count(*) FROM loan'))"
     assert subprocess.check_output([interpreter, "-c", code], **options) == b"[(5,)]\n"

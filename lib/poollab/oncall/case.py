@@ -16,7 +16,7 @@ CALM_UNTIL = 8  # seconds. No trouble begins before this.
 _ledgers: dict[str, scoring.Ledger] = {}  # of the cases opened since Python started
 
 
-def open_case(who: str | int, number: int = 1) -> "Case":
+def open_case(who: str | int, number: int = 1) -> Case:
     """The case of this number, in the shift that belongs to a name or a number.
 
     If it was opened before, its count of replays and wrong causes goes on.
@@ -109,7 +109,7 @@ class Case(Evidence):
         """All that `replay` takes as a cause."""
         return causes.table()
 
-    def replay(self, /, *, cause: object = None, **changes: object) -> "Result":
+    def replay(self, /, *, cause: object = None, **changes: object) -> Result:
         """Run the same traffic again, with these changes. Each replay starts from the incident.
 
         To solve the case, also say what is wrong and where: `cause={"leak": "search"}`.

@@ -71,20 +71,20 @@ class WatchedDatabase:
         header = ["Sessions", "State", "Longest (s)", "Client", "Latest statement"]
         return Table(header, rows, title=f"The database's sessions at {now():g} s")
 
-    async def connect(self) -> "Session":
+    async def connect(self) -> Session:
         session = Session(self, await self.server.connect())
         self.sessions.append(session)
         self.most_open = max(self.most_open, len(self.sessions))
         return session
 
-    async def is_alive(self, connection: "Session") -> bool:
+    async def is_alive(self, connection: Session) -> bool:
         return not connection.ended_by
 
-    async def reset(self, connection: "Session") -> None:
+    async def reset(self, connection: Session) -> None:
         connection.raise_if_ended()
         connection.settle(in_transaction=False)
 
-    async def close(self, connection: "Session") -> None:
+    async def close(self, connection: Session) -> None:
         connection.end("its client")
 
 

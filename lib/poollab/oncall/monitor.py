@@ -4,7 +4,7 @@ import asyncio
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from poollab import require
 from poollab.oncall.database import ACTIVE, IDLE, IN_TRANSACTION, NotFound, WatchedDatabase
@@ -28,9 +28,6 @@ class Arrival(Protocol):
     def at(self) -> float: ...
 
 
-A = TypeVar("A", bound=Arrival)
-
-
 class Monitor:
     """Watches a database, and the sum of all the pools in a list, which may grow meanwhile."""
 
@@ -40,9 +37,9 @@ class Monitor:
         self.totals: Counter[str] = Counter()  # "sent", "answered", and each failure by its name
         self.activity = database.activity()
 
-    async def run(
+    async def run[A: Arrival](
         self, requests: Iterable[A], handle: Callable[[A], Awaitable[object]], seconds: int
-    ) -> "Monitor":
+    ) -> Monitor:
         """Call `handle` for each request at its time. It is answered unless that raises a failure.
 
         After `seconds` the sessions are noted in `activity`, and whatever is unfinished is left.
@@ -80,7 +77,7 @@ class Monitor:
         recent = list(self.readings.values())[-require.count("last", last) :]
         return sum(round(10 * reading[name]) for reading in recent) / (10 * len(recent))
 
-    def _send(self, handle: Callable[[A], Awaitable[object]], request: A) -> None:
+    def _send[A: Arrival](self, handle: Callable[[A], Awaitable[object]], request: A) -> None:
         async def attempt() -> None:
             try:
                 await handle(request)

@@ -45,7 +45,7 @@ class Settings:
 
     def changed(
         self, changes: Mapping[str, object], pages: Collection[str], tables: Collection[str]
-    ) -> "Settings":
+    ) -> Settings:
         """A copy with the changes made. A mistake is refused by name."""
         checked = {name: _checked(name, value, pages, tables) for name, value in changes.items()}
         new = replace(self, **checked)
@@ -56,7 +56,7 @@ class Settings:
             )
         return new
 
-    def steps_from(self, old: "Settings") -> int:
+    def steps_from(self, old: Settings) -> int:
         """How many changes that is. Each page or table that is named counts as one."""
         new = (value for name, value in vars(self).items() if value != getattr(old, name))
         return sum(len(value) if isinstance(value, tuple) else 1 for value in new)

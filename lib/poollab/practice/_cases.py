@@ -4,21 +4,19 @@ import copy
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from poollab.practice._values import plain, same, shown, single
 from poollab.practice.verdicts import Wrong
 
-T = TypeVar("T")
 
-
-def seeded(draw: Callable[[random.Random], T], count: int = 200) -> list[T]:
+def seeded[T](draw: Callable[[random.Random], T], count: int = 200) -> list[T]:
     """Random cases that are the same in every run, and in the browser."""
     chance = random.Random(count)
     return [draw(chance) for _ in range(count)]
 
 
-def smallest_first(cases: Iterable[T]) -> list[T]:
+def smallest_first[T](cases: Iterable[T]) -> list[T]:
     """In order of how many values a case holds, and then of how large its numbers are."""
 
     def size(case: object) -> tuple[int, float]:

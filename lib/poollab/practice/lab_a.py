@@ -17,21 +17,16 @@ from poollab import library
 from poollab.asgi import client, serve
 from poollab.pool import CHECK_AFTER, Lease, Pool, PoolFull, PoolTimeout
 from poollab.practice._cases import trying
+from poollab.practice._endings import RequestFailed
 from poollab.practice._runaway import Runaway
 from poollab.practice._values import number
-from poollab.practice.verdicts import Wrong, _where, exercise, real_exercise
+from poollab.practice.verdicts import Wrong, exercise, real_exercise, where_raised
 from poollab.timing import about, figure
 
 _PATHS = ("/report", "/loans")
 _REPLY_SECONDS = 4
-
-
-class UnexpectedError(Exception):
-    pass
-
-
 _MISSING_TABLE = sqlite3.OperationalError("no such table: loan")
-_FAULTS = (_MISSING_TABLE, TimeoutError("the database did not answer"), UnexpectedError())
+_FAULTS = (_MISSING_TABLE, TimeoutError("the database did not answer"), RequestFailed())
 
 
 class _SlowHealthCheck(library.SQLiteDriver):
@@ -76,7 +71,7 @@ async def check_refusals(app: object) -> str:
                 await _expect_200(http, path, "With a connection free")
                 async with pool.connection():
                     if (status := await _status(http, path)) != 503:
-                        raise Wrong(f"When {when}, {path} gives {status} instead of 503.")
+                        raise Wrong(f"When {when}, {path} gives {status}. Expected: 503.")
                 for fault in _FAULTS:
                     await _expect_500(http, path, pool, fault)
     return "Both of the pool's rejections are a 503, and a real fault is still a 500."
@@ -87,26 +82,26 @@ def check_forecast(
     hold_ms: object, capacity: object, total_ms: object, measured: Mapping[int, float]
 ) -> str:
     hold, exact = number(hold_ms, "hold_ms"), measured[1] / 24
-    if not _rounded(hold, exact):
+    if not rounded(hold, exact):
         raise Wrong(
             f"The pool of 1 took {about(measured[1])} ms for 24 reports, one after another. "
             f"At {figure(hold)} ms each, they would take {figure(24 * hold)} ms."
         )
-    if not _rounded(rate := number(capacity, "capacity"), 12_000 / hold, 12_000 / exact):
+    if not rounded(rate := number(capacity, "capacity"), 12_000 / hold, 12_000 / exact):
         raise Wrong(
             f"hold_ms is right. But {figure(rate)} reports a second would keep "
             f"{figure(rate * hold / 1000)} connections in use, and the pool has 12. "
-            "The capacity is size / hold time, with the hold in seconds."
+            "The capacity is size / hold time, with the time in seconds."
         )
-    if not _rounded(total := number(total_ms, "total_ms"), 3 * hold, 3 * exact):
+    if not rounded(total := number(total_ms, "total_ms"), 3 * hold, 3 * exact):
         raise Wrong(
-            f"A total of {figure(total)} ms is {figure(total / hold)} holds long. "
+            f"A total of {figure(total)} ms is {figure(total / hold)} times the hold time. "
             "How many whole rounds do 30 requests need on 12 connections?"
         )
     return "One measurement has given you a forecast for a pool that you never ran."
 
 
-def _rounded(value: float, *exact: float) -> bool:
+def rounded(value: float, *exact: float) -> bool:
     """Within 1.5%, or rounded to two digits."""
     return any(math.isclose(value, x, rel_tol=0.015) or value == float(f"{x:.2g}") for x in exact)
 
@@ -143,7 +138,7 @@ async def _crowd(
 
     def expect_two_at_most() -> None:
         if pool.most_busy > 2:
-            raise Wrong("Reports took all 3 connections, so /loans had to queue behind them.")
+            raise Wrong("Reports took all 3 connections. Expected: 2, which leaves 1 for /loans.")
 
     pool.paused, pool.to_pause = [], 2
     try:
@@ -190,7 +185,7 @@ async def _running(app: object, pool: Pool[Any]) -> AsyncIterator[aiohttp.Client
         except (asyncio.CancelledError, Runaway) as error:
             frames = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
             if _StagedPool.acquire.__code__ not in frames:  # where the check itself pauses reports
-                stopped_at = _where(error)
+                stopped_at = where_raised(error)
             await Response(status_code=500)(scope, receive, send)  # or uvicorn logs a traceback
 
     tolerate = (PoolFull, *map(type, _FAULTS))
@@ -216,7 +211,7 @@ async def _status(http: aiohttp.ClientSession, path: str) -> int:
 
 async def _expect_200(http: aiohttp.ClientSession, path: str, when: str) -> None:
     if (status := await _status(http, path)) != 200:
-        raise Wrong(f"{when}, {path} should give 200, not {status}.")
+        raise Wrong(f"{when}, {path} gives {status}. Expected: 200.")
 
 
 async def _expect_500(
@@ -225,7 +220,7 @@ async def _expect_500(
     pool.fault = fault
     if (status := await _status(http, path)) != 500:
         raise Wrong(
-            f"When a handler raises {fault!r}, {path} gives {status}. That is a fault and not "
-            "overload, so it should stay a 500. Turn only the pool's rejections into 503."
+            f"When a handler raises {fault!r}, {path} gives {status}. Expected: 500. "
+            "That is a fault and not overload. Turn only the pool's rejections into 503."
         )
     pool.fault = None

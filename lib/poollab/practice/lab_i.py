@@ -53,7 +53,7 @@ def _post(balancer: HAProxy, path: str) -> int | None:
         try:
             connection.request("POST", path)
             return connection.getresponse().status
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             return None
 
 
@@ -108,7 +108,7 @@ def check_timetable(notice_s: object, refused: object, longest_wait_s: object) -
 class _Instance:
     """A model: a restart takes 3 s, and the new process is ready `warm_up` seconds later."""
 
-    def __init__(self, fleet: list["_Instance"], warm_up: float) -> None:
+    def __init__(self, fleet: list[_Instance], warm_up: float) -> None:
         self._fleet, self._warm_up = fleet, warm_up
         self.started_at = self.ready_at = 0.0
         self.seen_late_at = math.inf  # when it was first found not ready, after its time was over

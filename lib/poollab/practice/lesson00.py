@@ -57,7 +57,7 @@ def check_survey(survey: Callable[..., Any]) -> str:
         briefly(trial({f"Branch {n}": n * 37 % 100 + 1 for n in range(150)}))
     try:
         got = plain(briefly(survey(failing, ["Hill"])))
-    except (NoSuchBook, ExceptionGroup):  # a TaskGroup wraps its errors
+    except NoSuchBook, ExceptionGroup:  # a TaskGroup wraps its errors
         return "The waits overlapped, so each survey took only as long as its slowest branch."
     raise Wrong(f"When `ask` raises an error, it returns {shown(got)}. Let the error through.")
 

@@ -114,8 +114,7 @@ CROWD = Trial(
 CANCELLATIONS = [
     Trial(
         "Request 2 is handed the connection, and is cancelled before it can wake.",
-        "The connection is in request 2's future. Pass it on, then raise CancelledError again. "
-        "(Before Python 3.12, `wait_for` hides this cancellation. Use `asyncio.timeout`.)",
+        "The connection is in request 2's future. Pass it on, then raise CancelledError again.",
         [Caller(0, cancels_next=True), Caller(0.010), Caller(0.020), Caller(0.030)],
     ),
     Trial(

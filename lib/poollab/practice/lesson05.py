@@ -119,7 +119,7 @@ def check_trace(leave: Borrower, look: Borrower, steps: Iterable[Borrower]) -> s
                 seen = look(connection)
                 # To `plain` a tuple is a list, but here that may be the difference.
                 return seen if isinstance(seen, tuple | list) else plain(seen)
-            except (NotImplementedError, Wrong):
+            except NotImplementedError, Wrong:
                 raise
             except Exception as error:  # an error that only one of them gets is a difference too
                 return f"an error: {error}"

@@ -110,13 +110,13 @@ class _Ledger:
             if not self._in_transaction:
                 self.states.append(self._state)
 
-    async def connect(self) -> "_Ledger":
+    async def connect(self) -> _Ledger:
         return self
 
-    async def is_alive(self, connection: "_Ledger") -> bool:
+    async def is_alive(self, connection: _Ledger) -> bool:
         return True
 
-    async def reset(self, connection: "_Ledger") -> None:
+    async def reset(self, connection: _Ledger) -> None:
         self._state, self._in_transaction = self.states[-1], False
 
     close = reset

@@ -11,14 +11,11 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from html import escape
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from poollab.clock import Deadlock, Endless, simulate
 from poollab.practice._runaway import Runaway, is_students, time_limit
 from poollab.show.chart import Chart, publish
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 OPENINGS = {"right": "✓ Correct.", "wrong": "✗ Not yet.", "untried": "○ Not started."}
 CALL_SECONDS = 3  # for one call of a student's function, or its work between two awaits
@@ -56,7 +53,7 @@ class Verdict:
             self.chart._ipython_display_()
 
 
-def exercise(check: Callable[P, str]) -> Callable[P, Verdict]:
+def exercise[**P](check: Callable[P, str]) -> Callable[P, Verdict]:
     """Make a check of a function that returns praise or raises Wrong. The result never raises."""
 
     @functools.wraps(check)
@@ -72,7 +69,7 @@ def exercise(check: Callable[P, str]) -> Callable[P, Verdict]:
     return checked
 
 
-def real_exercise(check: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[Verdict]]:
+def real_exercise[**P](check: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[Verdict]]:
     """The same for a check that a lab awaits on the real clock."""
 
     @functools.wraps(check)
@@ -88,7 +85,9 @@ def real_exercise(check: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[V
                 raise  # the Interrupt button
             if limit.expired() and not isinstance(error, Runaway):
                 cancelled = error.__cause__ or error
-                waiting = f"Your code was still waiting{_where(cancelled)} after {REAL_SECONDS} s."
+                waiting = (
+                    f"Your code was still waiting{where_raised(cancelled)} after {REAL_SECONDS} s."
+                )
                 return Verdict("wrong", waiting + _input(cancelled))
             return explain(error)
         finally:
@@ -116,7 +115,7 @@ def _attempt(answers: list[object]) -> Iterator[None]:
         print("".join(lines[-PRINTED_LINES:])[-10_000:], end="")
 
 
-def briefly(coroutine: Coroutine[Any, Any, T], max_steps: int = 100_000) -> T:
+def briefly[T](coroutine: Coroutine[Any, Any, T], max_steps: int = 100_000) -> T:
     """`simulate`, on a budget that stops an endless answer within a second or so."""
     real_sleep = time.sleep
 
@@ -149,7 +148,7 @@ def explain(error: BaseException) -> Verdict:
             return Verdict("wrong", f"Your code never finishes. {advice}\n{waits}{notes}")
         case Deadlock() | Runaway():
             return Verdict("wrong", f"Your code never finishes. {error}{notes}")
-    raised = f"Your code raised {type(error).__name__}{_where(error)}: {error}"
+    raised = f"Your code raised {type(error).__name__}{where_raised(error)}: {error}"
     return Verdict("wrong", raised + notes)
 
 
@@ -158,7 +157,7 @@ def _input(error: BaseException) -> str:
     return "".join(f"\n{note}" for note in getattr(error, "__notes__", [])[:1])
 
 
-def _where(error: BaseException) -> str:
+def where_raised(error: BaseException) -> str:
     """The last of the student's own lines that the error passed through."""
     lines = [
         linecache.getline(frame.f_code.co_filename, line).strip()

@@ -23,7 +23,7 @@ VENDORED = {
     ),
     "plotly.js-basic-dist-min": ("plotly", ["plotly-basic.min.js", "LICENSE"]),
     "katex/dist": ("katex", ["katex.min.css", "fonts/*.woff2", "../LICENSE"]),
-    "mermaid/dist": ("mermaid", ["*.esm.min.mjs", "chunks/mermaid.esm.min/*.mjs", "../LICENSE"]),
+    "mermaid/dist": ("mermaid", ["*.esm.min.mjs", "chunks/*.mjs", "../LICENSE", "../*_NOTICES"]),
 }
 
 
@@ -35,8 +35,8 @@ def install_packages() -> Path:
         npm = shutil.which("npm")
         if npm is None:
             raise Refusal(
-                "Building the site needs npm. Install it with `sudo apt install npm` on Debian or "
-                "Ubuntu, `brew install node` on macOS or `winget install OpenJS.NodeJS` on Windows."
+                "Building the site needs npm, which is part of Node.js. "
+                "Install Node.js 26 or newer from https://nodejs.org/ and try again."
             )
         folder.mkdir(parents=True, exist_ok=True)
         installed.unlink(missing_ok=True)

@@ -26,7 +26,7 @@ def _write(writer: Any, formula: nodes.Element) -> None:
 
 @functools.cache
 def _typeset(tex: str, block: bool) -> str:
-    command = ["node", str(assets.install_packages() / "katex" / "cli.js")]
+    command = ["node", str(assets.install_packages() / "katex/dist/cli.js")]
     if block:
         command.append("--display-mode")
     result = subprocess.run(command, input=tex, capture_output=True, encoding="utf-8")

@@ -45,7 +45,7 @@ class Endpoint(Server):
             raise ValueError(f"{min(elsewhere)} is set by poollab, so that the URL leads here.")
         return self._url(f"{self.host}:{(via or self).port}", parameters)
 
-    def driver(self, **options: Any) -> "PostgresDriver":
+    def driver(self, **options: Any) -> PostgresDriver:
         """A Driver for Pool. To choose the URL too, use `PostgresDriver(server.url(...))`."""
         from poollab.servers.driver import PostgresDriver
 

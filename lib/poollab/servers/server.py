@@ -20,7 +20,7 @@ Setting = str | int | float | bool
 Command = Sequence[str | Path]
 
 START_WITHIN = 60.0  # seconds
-_running: dict[str, "Server"] = {}
+_running: dict[str, Server] = {}
 
 
 class Text(str):
@@ -47,7 +47,7 @@ class Server:
     host = machine.HOST
     pid: int
 
-    def __init__(self, name: str | None = None, *, upstream: Sequence["Server"] = ()) -> None:
+    def __init__(self, name: str | None = None, *, upstream: Sequence[Server] = ()) -> None:
         """`upstream` are the servers that this one connects to. It stops when any of them does."""
         needs.require(*self.needs.split())
         machine.raise_descriptor_limit()

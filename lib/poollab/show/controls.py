@@ -39,7 +39,7 @@ class Slider(Control):
             raise ValueError(f"A slider needs 2 to {MOST_POSITIONS:,} stops, in rising order.")
         super().__init__(values, [self._text(value) for value in values], label)
 
-    def including(self, value: Any) -> "Slider":
+    def including(self, value: Any) -> Slider:
         """With one more stop, if the value falls between two."""
         if isinstance(value, int | float) and self.values[0] < value < self.values[-1]:
             return Slider(stops=sorted({*self.values, value}), label=self.label, unit=self.unit)

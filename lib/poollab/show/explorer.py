@@ -10,7 +10,7 @@ from poollab.show.chart import Chart
 from poollab.show.controls import Control, Slider, as_control
 
 
-def explore(function: Callable[..., object], /, **controls: object) -> "Explorer":
+def explore(function: Callable[..., object], /, **controls: object) -> Explorer:
     """Controls for a function's arguments, over the chart or plotly figure that it returns.
 
         explore(waits, size=(1, 24), hold_ms=Slider(5, 100, 5, label="Hold", unit="ms"))

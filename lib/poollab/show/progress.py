@@ -3,12 +3,10 @@
 import html
 import sys
 from collections.abc import Collection, Iterator
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class progress(Generic[T]):
+class progress[T]:
     """`with progress("Loading"):` round one slow step, or `for n in progress("Sizes", sizes):`.
 
     The bar goes when the work ends. It uses no thread or timer, so it disturbs no measurement.

@@ -51,7 +51,7 @@ def read(name: str, log: str, remarks: Remarks) -> Rows:
             starts.append(end - time)
             times.append(time)
             sevenths.append(seventh)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise TraceError(
                 f"{name}, line {line}: {text.strip()[:80]!r} is not one transaction. Fix or "
                 "delete it, or run pgbench with --log and without --aggregate-interval."

@@ -7,11 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TypeVar
 
 from poollab.sizing.trace import TraceError
-
-T = TypeVar("T")
 
 MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = {"day-first": "%d %m", "month-first": "%m %d"}
@@ -44,14 +41,14 @@ class Column:
     file: str
     name: str
     texts: list[str]
-    lines: "array[int]"
+    lines: array[int]
 
     def error(self, row: int, cause: str) -> TraceError:
         text = self.texts[row]
         shown = repr(text[:60]) if text else "empty"
         return TraceError(f"{self.file}, line {self.lines[row]}: {self.name} is {shown}, {cause}")
 
-    def each(self, read: Callable[[str], T], otherwise: str) -> list[T]:
+    def each[T](self, read: Callable[[str], T], otherwise: str) -> list[T]:
         values = []
         try:
             for text in self.texts:

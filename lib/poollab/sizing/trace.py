@@ -75,7 +75,7 @@ class Trace:
     """
 
     name = ""  # of its process, if several were recorded
-    others: Sequence["Trace"] = ()  # the other processes, each with a pool of its own
+    others: Sequence[Trace] = ()  # the other processes, each with a pool of its own
     failed = 0
     began = 0.0  # the first start, as it was given
     long_holds: Sequence[tuple[float, float]] = ()
@@ -112,10 +112,12 @@ class Trace:
             self.long_holds = [(at, hold) for at, hold in self if hold >= self._long]
         # One slow request at the end must not lengthen the trace, and so lower its rate.
         overhang = max(usual[-1 - len(usual) // 100], self.hold_mean)
-        self.seconds = min(max(map(add, self.starts, self.holds)), self.starts[-1] + overhang)
+        self.seconds = min(
+            max(map(add, self.starts, self.holds, strict=True)), self.starts[-1] + overhang
+        )
 
     @staticmethod
-    def steady(*, rate: float, hold: float) -> "Trace":
+    def steady(*, rate: float, hold: float) -> Trace:
         """A model, for when all you know is the requests a second and their mean hold."""
         return Steady(rate, hold)
 
@@ -126,7 +128,7 @@ class Trace:
         return zip(self.starts, self.holds, strict=True)
 
     @property
-    def pools(self) -> list["Trace"]:
+    def pools(self) -> list[Trace]:
         return [self, *self.others]
 
     @property
@@ -142,10 +144,10 @@ class Trace:
     def whole(self) -> Stretch:
         return Stretch(range(len(self)), 0, self.seconds, self.hold_mean, self.load)
 
-    def without_long_holds(self) -> "Trace":
+    def without_long_holds(self) -> Trace:
         return Trace(one for one in self if one[1] < self._long)
 
-    def merged(self) -> "Trace":
+    def merged(self) -> Trace:
         """All the pools' requests, as a proxy in front of them would get them."""
         return Trace((pool.began + at, hold) for pool in self.pools for at, hold in pool)
 
