@@ -44,5 +44,5 @@ def test_filled_in_it_runs(path, tmp_path):
 def test_formulas_and_tasks_stay_and_sources_go():
     text = "\n".join(sources(live_edition(notebooks.read(SIZING)), "markdown"))
     assert r"\text{capacity} = \frac{\text{size}}{\text{hold}}" in text
-    assert "Use arithmetic, not a simulation." in text
+    assert "Use arithmetic: the check tries bursts of thousands" in text
     assert "Sources" not in text
