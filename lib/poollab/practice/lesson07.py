@@ -33,13 +33,10 @@ def check_pool_size(answer: object) -> str:
     result = f"With a pool of {size}, the p95 latency at the end is {figure(ms(late))} ms."
     if late < 0.050:
         return f"{result} The burst waited in the pool, and the database kept its pace."
-    if size < 4:
-        raise Wrong(f"{result} Requests queue while a core stands idle: you are left of the knee.")
     full = throughput(size, work=WORK, cores=4, contention=0.01)
-    backlog = "clears the backlog too slowly" if full > 600 else "does not clear the backlog"
     raise Wrong(
-        f"{result} With so many running, the database serves {full:,.0f} a second while 600 "
-        f"arrive, which {backlog}. Let fewer in."
+        f"{result} Expected: under 50 ms. When this pool is full, the database serves {full:,.0f} "
+        f"a second, and 600 arrive. Use a {'larger' if size < 4 else 'smaller'} pool."
     )
 
 
@@ -49,7 +46,7 @@ def check_fit_contention(fit: Callable[[int, float, int, float], Any]) -> str:
         return max(0, (at_knee / at_size - 1) / (size - cores))
 
     def draw(chance: random.Random) -> tuple[int, int, int, int]:
-        # k is a whole number of thousandths, so that an answer may round it.
+        # k is a whole number of thousandths, so that an answer may round it to 4 places.
         cores, extra, scale = chance.randint(1, 32), chance.randint(1, 100), chance.randint(1, 3)
         return cores, scale * (1000 + chance.randint(1, 150) * extra), cores + extra, scale * 1000
 
@@ -62,7 +59,7 @@ def check_fit_contention(fit: Callable[[int, float, int, float], Any]) -> str:
         )
 
     edges = [(2, 900, 10, 750), (4, 500, 50, 500), (8, 1600, 20, 1601), (8, 1600, 20, 2400)]
-    edges += [(1, 1001, 2, 1000), (8, 1600, 108, 800), (8, 3000, 208, 1000), (2, 900, 4, 300)]
+    edges += [(1, 1001, 2, 1000), (8, 1040, 108, 1000), (8, 3000, 208, 1000), (8, 1500, 9, 500)]
     compare("fit_contention", fit, reference, edges + seeded(draw), why=why, tolerance=1e-4)
     return "With your k, the model passes through both measurements."
 
@@ -87,10 +84,10 @@ def _try_on_server(
 
     def require_few_tests() -> None:
         if len(readings) > MOST_TESTS:
-            raise Wrong(f"That is more than {MOST_TESTS} load tests. Take larger steps.")
+            raise Wrong(f"You ran more than {MOST_TESTS} load tests. Take larger steps.")
 
-    def measure(asked: object) -> float:
-        size = number(asked, "The argument of `measure`")
+    def measure(size: float) -> float:
+        size = number(size, "The argument of `measure`")
         if size < 0 or not size.is_integer():
             raise Wrong(f"You called measure({size:g}), but a size is a whole number, from 1.")
         # The extremes are what mislead an answer, so they come often.
@@ -104,11 +101,11 @@ def _try_on_server(
     chosen = f"After {', '.join(readings) or 'no load test'}, you chose {size}."
     if size >= 2 * knee:
         raise Wrong(
-            f"{chosen} Expected: less than {2 * knee}. A larger pool serves no more, and moves the "
-            "queue into the database. Take the smallest size that comes close to the best."
+            f"{chosen} Expected: less than {2 * knee}. "
+            "Take the smallest size whose throughput is close to the best."
         )
     if round(share := truth(size) / truth(knee), 9) < 0.9:
         raise Wrong(
             f"{chosen} That gets only {share:.1%} of the best throughput. Expected: at least 90%. "
-            "Remember that the knee may be anywhere below 100, and each reading 2% off."
+            "The knee may be anywhere below 100, and each reading may be wrong by 2%."
         )
