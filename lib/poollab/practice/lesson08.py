@@ -41,13 +41,12 @@ def check_largest_size(largest_size: Callable[[int, int, int, int], Any]) -> str
         size = reference(budget, instances, processes, overflow) or 0
         too_large = not size or (isinstance(got, int | float) and got > size)
         size += too_large
-        return (
-            f"In a deploy, pools of {size} can open {peak(instances)} instances × {processes} × "
-            f"({size} + {overflow}) = {peak(instances) * processes * (size + overflow)} "
-            f"connections, which {'is over' if too_large else 'fits in'} the budget."
-        )
+        most = peak(instances) * processes * (size + overflow)
+        product = f"{peak(instances)} instances × {processes} × ({size} + {overflow}) = {most}"
+        fits = "is over" if too_large else "fits in"
+        return f"In a deploy, pools of {size} can open {product}, which {fits} the budget."
 
-    compare("largest_size", largest_size, reference, seeded(draw, 400), why=why)
+    compare("largest_size", largest_size, reference, [*seeded(draw, 400), (5000, 1, 1, 0)], why=why)
     return "Each size fits in the middle of a deploy, with every overflow in use."
 
 
@@ -63,28 +62,30 @@ def check_router(make_router: Callable[[float], Any]) -> str:
     crowd = [(n, True, n / 1000) for n in range(1, 201)] + [(n, False, 0.5) for n in range(1, 401)]
     stories = [[(1, True, 0.0), (1, False, 0.2)], *seeded(draw, 250), crowd]
     for number, calls in enumerate(sorted(stories, key=len)):
-        # Each story has new members, so routers may share what they remember.
+        # Each story has new members, so that only the last trial finds shared state.
         calls = [(member + 3 * number, is_write, lags) for member, is_write, lags in calls]
-        _try_router(make_router, (0.050, 2.0, 0.5, 300.0)[number % 4], calls)
+        _try_router(make_router, (0.050, 2.0, 0.5, 300.0, 0.0)[number % 5], calls)
+    with trying("a = Router(9), a.choose(0, True, 0), b = Router(1). Then member 0 reads."):
+        (a := make_router(9)).choose(0, True, 0)
+        got = plain([make_router(1).choose(0, False, 0.5), a.choose(0, False, 5)])
+        if got != (due := ["replica", "primary"]):
+            reads = f"b at 0.5 s and a at 5 s gave {shown(got)}. Expected: {due}."
+            raise Wrong(f"{reads} Routers must not share state. Set it up in `__init__`.")
     return "Members see their own changes, and every other read goes to the replica."
 
 
 def _try_router(make_router: Callable[[float], Any], lag: float, calls: list[Call]) -> None:
     router, wrote_at, history = make_router(lag), dict[int, float](), list[str]()
     for member, is_write, lags in calls:
-        time = round(lags * lag, 6)
+        time = round(lags * (lag or 1), 6)
         history.append(call_text("choose", (member, is_write, time)))
         since = round(time - wrote_at.get(member, -math.inf), 6)
+        expected = "primary" if is_write or since < lag else "replica"
+        why = f"The member's last write was {since:g} s ago, and the lag is {lag:g} s."
         if is_write:
-            wrote_at[member] = time
-            expected, why = "primary", "The replica is read-only."
-        elif since < lag:
-            expected, why = (
-                "primary",
-                f"The member wrote {since:g} s ago, so a stale read is possible.",
-            )
-        else:
-            expected, why = "replica", f"The member wrote nothing in the last {lag:g} s."
+            wrote_at[member], why = time, "The replica is read-only."
+        elif member not in wrote_at:
+            why = "This member has written nothing."
         with trying(f"Router({lag:g}), then {'…, ' * (len(history) > 8)}{', '.join(history[-8:])}"):
             server = plain(router.choose(member, is_write, time))
             # Exactly one lag after a write, the change is just arriving, so either server will do.
