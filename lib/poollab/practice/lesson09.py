@@ -2,18 +2,22 @@
 
 import asyncio
 import random
+import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from poollab.clock import now
 from poollab.model import Connection, Server
 from poollab.practice._cases import seeded, trying
+from poollab.practice._endings import CANCELLED, RequestFailed, ending
 from poollab.practice._values import plain, shown
 from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.session_model import DEFAULTS, execute, in_transaction
 
 ROWS = ["loan 1", "loan 2", "loan 3"]
+NIGHTS: list[tuple[list[float], float]]  # when each instance starts, and how long sending takes
+NIGHTS = [([0], 1), ([0, 0], 1), ([0, 0, 0.5], 1), ([0, 0.001, 30, 3599], 3600), ([0], 1)]
 SETTINGS = {
     "statement_timeout": ["50ms", "5s", "0"],
     "work_mem": ["64MB", "512kB"],
@@ -32,6 +36,8 @@ class _UnluckyClient:
 
     async def send(self, sql: str) -> object:
         connection = self.held = self.held or self.free.popleft()
+        # The model knows only the shortest spelling of a statement.
+        sql = re.sub(r"(?i)^start\b", "BEGIN", re.sub(r"(?i) (transaction|as \w+);?$", "", sql))
         try:
             reply = await execute(connection, sql)
             if reply == "rows of loan" and not sql.strip().lower().startswith("update"):
@@ -51,9 +57,9 @@ class _UnluckyClient:
 
     def require_nothing_left(self) -> None:
         if self.held:
-            raise Wrong("A transaction was left open, so its server connection never goes back.")
+            raise Wrong("A transaction was left open. Expected: COMMIT or ROLLBACK in every case.")
         if self.leaks:
-            raise Wrong(f"{self.leaks[0]}, for a stranger to inherit.")
+            raise Wrong(f"{self.leaks[0]}, where another client will find it.")
 
 
 async def _connections(count: int) -> deque[Connection]:
@@ -80,7 +86,7 @@ def check_kiosk_query(kiosk_query: Callable[..., Any]) -> str:
             if limit.replace(" ", "") not in ("50ms", "50", "0.05s", "0.050s", "50000us"):
                 raise Wrong(
                     f"The query ran with a statement_timeout of {limit}, not 50ms. "
-                    "A setting is sure to apply only inside the transaction that makes it."
+                    "Set it to '50ms' in the same transaction as the query."
                 )
         client.require_nothing_left()
 
@@ -91,7 +97,7 @@ def check_kiosk_query(kiosk_query: Callable[..., Any]) -> str:
 
 @exercise
 def check_remind(remind: Callable[..., Any]) -> str:
-    async def night(free: deque[Connection], starts: Sequence[float], takes: float) -> None:
+    async def night(free: deque[Connection], starts: list[float], takes: float) -> None:
         started, finished = list[bool](), list[bool]()  # whether the sender had a lock then
 
         async def instance(client: _UnluckyClient, late: float) -> None:
@@ -104,41 +110,35 @@ def check_remind(remind: Callable[..., Any]) -> str:
             await remind(client, send_reminders)
 
         clients = [_UnluckyClient(free) for _ in starts]
-        await asyncio.gather(*map(instance, clients, starts))
+        await asyncio.gather(*map(instance, clients, starts, strict=True))
         await asyncio.sleep(takes)  # for any sending that goes on in a task of its own
         advice = "One instance should get the lock, and keep it until it has finished sending."
-        if len(finished) < len(started):
-            raise Wrong(f"The sending was cancelled. {advice}")
-        if len(started) != 1:
-            raise Wrong(f"The reminders were sent {len(started)} times, not once. {advice}")
+        if len(started) != 1 or not finished:
+            raise Wrong(f"The reminders were sent {len(finished)} times. Expected: once. {advice}")
         for client in clients:
             client.require_nothing_left()
         if not all(started + finished):
-            raise Wrong(
-                f"For some of the time, the sender's transaction held no advisory lock. {advice} "
-                "Real instances are separate processes, and share only the database."
-            )
+            raise Wrong(f"The sender's transaction held no advisory lock while sending. {advice}")
 
-    async def nights() -> bool:
+    async def fail_to_send() -> None:
+        await asyncio.sleep(1)
+        raise RequestFailed("The mail server is down.")
+
+    async def nights() -> None:
         free = await _connections(8)
-        schedules: list[tuple[Sequence[float], float]] = [([0], 1), ([0, 0], 1), ([0, 0, 0.5], 1)]
-        schedules += [([0, 0.001, 30, 3599], 3600), ([0], 1)]
-        for count, (starts, takes) in enumerate(schedules, 1):
+        for count, (starts, takes) in enumerate(NIGHTS, 1):
             with trying(f"night {count}. Instances start at {starts} s; sending takes {takes} s."):
                 await night(free, starts, takes)
-        client = _UnluckyClient(free)
-        await asyncio.gather(remind(client, _fail_to_send), return_exceptions=True)
-        return client.held is None
+        for cancel_after, due in [(60, "raised RequestFailed"), (0.5, CANCELLED)]:
+            with trying(f"`send_reminders` {due}."):
+                got = await ending(
+                    remind(client := _UnluckyClient(free), fail_to_send), cancel_after
+                )
+                client.require_nothing_left()
+                got.expect(due, got.after_ms, "Let the error reach the caller.")
 
-    praise = "One instance sends each night, and the lock is gone by morning."
-    if briefly(nights()):
-        return praise
-    # The task does not ask for this, so it is only advice.
-    return f"{praise} If the sending raises an error, though, the lock stays. Use `finally`."
-
-
-async def _fail_to_send() -> None:
-    raise ConnectionError("The mail server is down.")
+    briefly(nights())
+    return "One instance sends each night, and the lock is released even if the sending fails."
 
 
 @exercise
@@ -155,7 +155,7 @@ def check_carry(carry: Callable[..., Any]) -> str:
         await carry(connection, given)
         for name, wanted in (DEFAULTS | settings).items():
             if (seen := _setting(connection, name)) != wanted:
-                fault = "Its own was lost" if name in settings else "Another's has leaked"
+                fault = "Its setting was lost" if name in settings else "A setting has leaked"
                 if seen == wanted.lower():
                     fault = "Put the value in single quotes"
                 raise Wrong(f"The last client sees {name} = {seen}. Expected: {wanted}. {fault}.")
@@ -168,8 +168,7 @@ def check_carry(carry: Callable[..., Any]) -> str:
 
     async def trials() -> None:
         server = Server()
-        first = [[(0, {"work_mem": "64MB"})], [(0, {"work_mem": "64MB"}), (0, {})]]
-        for story in sorted([*first, *seeded(draw, 100)], key=len):
+        for story in [[(0, {"work_mem": "64MB"}), (0, {})], *sorted(seeded(draw, 100), key=len)]:
             connections, calls = [await server.connect() for _ in range(2)], []
             for which, settings in story:
                 calls.append(f"carry(connection_{'ab'[which]}, {settings})")
