@@ -1,4 +1,4 @@
-"""Checks for lesson 10, on timeouts and deadlines. Later lessons also use `ending`."""
+"""Checks for lesson 10, on timeouts and deadlines."""
 
 import asyncio
 import math
@@ -29,22 +29,22 @@ def check_read_timeout(read_timeout: Callable[[dict[str, str], float], Any]) -> 
             return "A header of 0 means expired, not absent. So does a negative header."
         return "The header is in milliseconds. The result is in seconds, and at most the cap."
 
-    pairs: list[tuple[int, float]] = [*product((0, -5, 1, 1800, 4999, 5000, 5001, 10**9), (5, 30))]
+    pairs: list[tuple[int, float]] = [*product((0, -5, 1, 1800, 4999, 5000, 5001, 10**9), (5, 900))]
     pairs += seeded(lambda r: (r.randint(-9000, 60_000), r.randint(10, 99) / 2))
     cases = [({DEADLINE_HEADER: str(left)}, cap) for left, cap in pairs]
-    cases += [({}, 5), ({}, 0.25), ({"host": "library"}, 30)]
+    cases += [({}, 5), ({}, 0.25), ({}, 86_400), ({"host": "library"}, 30)]
     cases += [({"content-length": "12", DEADLINE_HEADER: "250"}, 0.5)]
 
     async def read() -> None:  # on the virtual clock, for an answer that uses Deadline
         compare("read_timeout", read_timeout, reference, cases, why=why)
-        for nonsense in ("soon", "", "-", "12ms", "0 or 1"):
+        for nonsense in ("soon", "", "-", "12ms", "nan", "inf"):
             headers = {DEADLINE_HEADER: nonsense}
             with trying(call_text("read_timeout", (headers, 30))):
                 try:
                     guess = read_timeout(headers, 30)
                 except ValueError:
                     continue
-                raise Wrong(f"It gave {shown(guess)}. Nonsense should raise ValueError.")
+                raise Wrong(f"It gave {shown(guess)}. Expected: ValueError, as from `int`.")
 
     briefly(read())
     return "Absent, expired, too long and nonsense each get their own answer."
@@ -66,9 +66,9 @@ def check_renew(renew: Callable[..., Any]) -> str:
             if left <= 0 and pool.stats.loans > 1:
                 raise Wrong("The deadline had already passed, but it still acquired a connection.")
             if cancel:
-                return got.expect(CANCELLED, 300, "Let CancelledError through.")
-            if restart:
-                got.expect("raised ConnectionResetError", 400, "Do not hide other errors.")
+                got.expect(CANCELLED, 300, "Do not catch CancelledError.")
+            elif restart:
+                got.expect("raised ConnectionResetError", 400, "Send 2 queries, and hide no error.")
             elif left > queue + 800:
                 got.expect("returned 'renewed'", queue + 800, "There is time for both queries.")
             else:
@@ -151,9 +151,8 @@ async def _ask_for(
             for each in (given, due)
         )
         raise Wrong(
-            f"Your calls: {made}. Expected calls: {wanted}. Each gets the smaller of its cap and "
-            "the time left, after keeping 100 ms back. Skip a call only if that is under one "
-            "round trip."
+            f"Your calls: {made}. Expected calls: {wanted}. "
+            "The timeout is min(cap, time left - 100 ms). Skip a call only if that is under 50 ms."
         )
     outcome = f"returned {parts['details'], parts.get('reviews')}" if parts else TIMED_OUT
     got.expect(outcome, spent, "The page needs its details. Reviews that fail become None.")
