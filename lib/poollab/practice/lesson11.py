@@ -18,17 +18,19 @@ from poollab.timing import ms
 
 
 class _LoggingServer(Server):
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
         super().__init__()
-        self.queries: list[float] = []
+        self.pool = Pool(self, size=size)
+        self.finished: list[float] = []  # the length of each query, in ms
 
     async def connect(self) -> Connection:
         connection = await super().connect()
         send = connection.query
 
         async def query(seconds: float, reply: object = None) -> object:
-            self.queries.append(ms(seconds))
-            return await send(seconds, reply)
+            in_use, reply = self.pool.stats.busy, await send(seconds, reply)
+            self.finished += [ms(seconds)] if in_use else []
+            return reply
 
         connection.query = query  # type: ignore[method-assign]
         return connection
@@ -37,27 +39,33 @@ class _LoggingServer(Server):
 @exercise
 def check_lend_book(lend_book: Callable[..., Any]) -> str:
     async def desk(size: int, members: range) -> None:
-        async with Pool(server := _LoggingServer(), size=size) as pool:
-            ends = await asyncio.gather(*(ending(lend_book(pool, each)) for each in members))
+        pool = (server := _LoggingServer(size)).pool
+        ends = await asyncio.gather(*(ending(lend_book(pool, each)) for each in members))
         if pool.stats.timeouts:
+            raise Wrong("It deadlocked. Release each connection before you wait for another.")
+        if server.finished != (due := [5, 5] * len(members)):
             raise Wrong(
-                "It deadlocked, until the pool's timeout. Expected: no timeout. "
-                "Does a caller hold one connection while it waits for another? Or never release it?"
+                f"The queries took {shown(server.finished)} ms. Expected: {shown(due)}. "
+                "A query counts only if it ends before `return`, on a checked-out connection."
             )
-        if server.queries != [5, 5] * len(members):
-            took = shown(server.queries)
-            raise Wrong(f"The pool's queries took {took} ms. Both 5 ms queries must run on it.")
         for member, end in zip(members, ends, strict=True):
             end.expect(f"returned {member}", end.after_ms, "It must still return the member.")
-        if ms(now()) != (due := 10 * math.ceil(len(members) / size)):
-            raise Wrong(
-                f"It took {ms(now()):g} ms. Expected: {due} ms. Each caller runs one query after "
-                "the other, and different callers run at the same time."
-            )
+        if ms(now()) > (most := 10 * math.ceil(len(members) / size)):
+            raise Wrong(f"It took {ms(now()):g} ms. Expected: {most}. Let callers run together.")
+
+    async def cancelled(after: float) -> None:
+        got = await ending(lend_book(pool := Pool(Server(), size=1), 104), after)
+        await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
+        got.expect(CANCELLED, ms(after), "Do not catch CancelledError.")
+        if pool.stats.busy:
+            raise Wrong("Its connection is still in use. Release it in `finally` or `async with`.")
 
     for size, callers in [(1, 1), (15, 1), (2, 4), (15, 15), (15, 60)]:
         with trying(f"a pool of {size}. Callers at the same time: {callers}."):
             briefly(desk(size, range(104, 104 + callers)))
+    for after in (0.002, 0.007):
+        with trying(f"one caller, who is cancelled after {ms(after):g} ms."):
+            briefly(cancelled(after))
     return "No caller holds one connection while it waits for another, so 60 can share 15."
 
 
@@ -89,7 +97,7 @@ def check_map_all(map_all: Callable[..., Any]) -> str:
 
         if cancel:
             got = await ending(map_all(look_up, items, limit), 0.005)
-            got.expect(CANCELLED, 5, "Let CancelledError through.")
+            got.expect(CANCELLED, 5, "Do not catch CancelledError.")
             await asyncio.sleep(0.001)
             if running:
                 raise Wrong(f"The job ended with {running} look-ups still running. Expected: 0.")
@@ -101,10 +109,8 @@ def check_map_all(map_all: Callable[..., Any]) -> str:
                 raise error from None
             raise Wrong(f"One failure stopped the job: {error!r}. Put it in the results.") from None
         if results != (expected := [outcomes[member(item)] for item in items]):
-            raise Wrong(
-                f"It gave {shown(results)}. Expected: {expected}. "
-                "Each result or exception belongs at its item's position in `items`."
-            )
+            gave = f"It gave {shown(results)}. Expected: {shown(expected)}."
+            raise Wrong(f"{gave} Put each result, or the exception itself, at its item's position.")
         if sorted(started) != sorted(map(member, items)):
             raise Wrong(f"It called the function for {started}. Expected: once for each item.")
         if most != (due := min(limit, len(items))):
@@ -113,10 +119,8 @@ def check_map_all(map_all: Callable[..., Any]) -> str:
         for each in started:  # in the answer's own order
             heapq.heapreplace(free_at, free_at[0] + needs_ms[each])
         if ms(now()) > max(free_at):
-            raise Wrong(
-                f"It took {ms(now()):g} ms. Expected: {max(free_at)} ms. Start the next item as "
-                "soon as a worker is free. Do not wait for whole batches."
-            )
+            took = f"It took {ms(now()):g} ms. Expected: {max(free_at)} ms."
+            raise Wrong(f"{took} Start an item as soon as a worker is free, not in batches.")
 
     cases: list[tuple[Sequence[Any], int]] = [([], 1), ([1, 0], 2), ([1, 1], 1), ([0, 1, 2], 2)]
     cases += seeded(lambda r: (r.choices(range(10), k=r.randint(2, 12)), r.randint(1, 6)), 40)
@@ -139,35 +143,30 @@ class _Request(NamedTuple):
         return f"{self.caller} at {self.at} s (work {self.fate} at {self.at + self.lasts:g} s)"
 
 
-_FATES = {
-    "succeeds": "returned 200",
-    "fails": "raised RequestFailed",
-    "times out": TIMED_OUT,
-    "is cancelled": CANCELLED,
-}
+_FATES = {"succeeds": "returned 200", "fails": "raised RequestFailed"}
+_FATES |= {"times out": TIMED_OUT, "is cancelled": CANCELLED}
 
 
 @exercise
 def check_fair_gate(fair_gate: Callable[..., Any]) -> str:
     def draw(r: Random) -> tuple[int, int, list[_Request]]:
-        times = sorted(r.choices(range(4), k=r.randint(3, 9)))
-        rest = [(r.choice("AABC"), r.randrange(3) + 0.5, r.choice([*_FATES])) for _ in times]
-        requests = [_Request(at, *more) for at, more in zip(times, rest, strict=True)]
+        requests = [
+            _Request(at, r.choice("AABC"), r.randrange(3) + 0.5, r.choice([*_FATES]))
+            for at in sorted(r.choices(range(4), k=r.randint(3, 9)))
+        ]
         return r.randint(1, 5), r.randint(1, 3), requests
 
     async def two_gates() -> None:
         gates = fair_gate(1, 1), fair_gate(1, 1)
-        ends = await asyncio.gather(*(_send(gate, _Request(0, "A"), []) for gate in gates))
+        ends = await asyncio.gather(*(_send(gate, _Request(0, "A")) for gate in gates))
         ends[1].expect("returned 200", 1500, "Two gates must not share counts.", "The second")
 
-    cases = [
-        (total, each, [_Request(0, name) for name in callers])
-        for total, each, callers in [(1, 1, "A"), (5, 1, "AAB"), (1, 1, "ABA"), (3, 2, "AAABCA")]
-    ]
+    bursts = [(1, 1, "A"), (5, 1, "AAB"), (1, 1, "ABA"), (3, 2, "AAABCA")]
+    cases = [(total, each, [_Request(0, name) for name in names]) for total, each, names in bursts]
     cases += [(1, 1, [_Request(0, "A", fate=fate), _Request(2, "A")]) for fate in _FATES]
-    for total, each, requests in smallest_first(cases + seeded(draw, 80)):
-        with trying(_story(total, each, requests)):
-            briefly(_crowd(fair_gate, total, each, requests))
+    for case in smallest_first(cases + seeded(draw, 80)):
+        with trying(_story(*case)):
+            briefly(_crowd(fair_gate, *case))
     with trying("two of FairGate(1, 1), and a request from A to each at the same time."):
         briefly(two_gates())
     return "An eager caller gets 429, a full gate gives 503, and no place is ever lost."
@@ -177,27 +176,34 @@ def _story(total: int, each: int, requests: list[_Request]) -> str:
     return f"FairGate({total}, {each}). Requests: {', '.join(map(str, requests))}."
 
 
-async def _send(gate: Any, request: _Request, worked: list[_Request]) -> Ending:
+async def _send(gate: Any, request: _Request) -> Ending:
+    calls: list[str] = []
+    cancel = request.fate == "is cancelled"
+
     async def work() -> str:
-        worked.append(request)
-        await asyncio.sleep(request.lasts + (cancel := request.fate == "is cancelled"))
-        if request.fate != "succeeds" and not cancel:
+        calls.append("began")
+        await asyncio.sleep(request.lasts + 0.25 * cancel)
+        calls.append("ended")
+        if request.fate in ("fails", "times out"):
             raise RequestFailed if request.fate == "fails" else TimeoutError
         return "done"
 
     await asyncio.sleep(request.at)
-    cancel_after = request.lasts if request.fate == "is cancelled" else math.inf
-    return await ending(gate.run(request.caller, work), cancel_after)
+    got = await ending(gate.run(request.caller, work), request.lasts if cancel else math.inf)
+    await asyncio.sleep(5)  # for any work that goes on in a task of its own
+    due = [] if got.after_ms == 0 else ["began"] if cancel else ["began", "ended"]
+    if calls != due:
+        did, wanted = (" and ".join(each) or "never began" for each in (calls, due))
+        raise Wrong(f"It {got}, and work() {did}. Expected: {wanted}, and nothing more.")
+    return got
 
 
 async def _crowd(make: Callable[..., Any], total: int, each: int, requests: list[_Request]) -> None:
-    gate = make(total, each)
-    worked: list[_Request] = []
-    admitted: list[_Request] = []
-    ends = await asyncio.gather(*(_send(gate, request, worked) for request in requests))
+    gate, admitted = make(total, each), list[_Request]()
+    ends = await asyncio.gather(*(_send(gate, request) for request in requests))
     for number, (request, end) in enumerate(zip(requests, ends, strict=True), 1):
         running = [other.caller for other in admitted if other.at + other.lasts > request.at]
-        why = f"Running when it came: {', '.join(running) or 'nobody'}."
+        why = f"Already running: {', '.join(running) or 'nobody'}."
         if running.count(request.caller) >= each:
             due = "returned 429", 0.0, f"{why} Each caller's share is {each}. Test that first."
         elif len(running) >= total:
@@ -209,5 +215,3 @@ async def _crowd(make: Callable[..., Any], total: int, each: int, requests: list
             admitted.append(request)
         with trying(_story(total, each, requests[:number])):
             end.expect(*due, who="The last request")
-    if len(worked) != len(admitted):
-        raise Wrong(f"It called work() {len(worked)} times. Expected: {len(admitted)}.")
