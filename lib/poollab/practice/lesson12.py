@@ -17,27 +17,30 @@ from poollab.practice.verdicts import Wrong, briefly, exercise
 
 @exercise
 def check_policy(policy: Callable[[int], Iterable[float]]) -> str:
-    def retries(member: int, failures: int) -> int:
+    def retries(member: int, failures: int) -> list[float]:
         with trying(f"policy({member})"):
             if not isinstance(pauses := policy(member), Iterable):
                 raise Wrong(f"It gave {shown(pauses)}. Expected: the pauses before the retries.")
-            return len([number(pause, "A pause") for pause in islice(pauses, failures)])
+            return [number(pause, "A pause") for pause in islice(pauses, failures)]
 
     def outage(members: range, when: str) -> None:
-        made = sum(retries(member, 100) for member in members)
-        said = f"When every attempt failed{when}, 1,000 members made {made:,} retries."
-        if made > 150:
-            raise Wrong(f"{said} A budget of 10% that they all share allows about 100.")
-        if made < 80:
-            raise Wrong(f"{said} That is stricter than 10%, which allows about 100.")
+        pauses = [retries(member, 100) for member in members]
+        made = [len(each) for each in pauses]
+        # By the second half, a jar that was full at the start is empty, and only the share counts.
+        if sum(made) > 210 or not 45 <= sum(made[500:]) <= 52:
+            raise Wrong(
+                f"When every attempt failed{when}, 1,000 members made {sum(made):,} retries. "
+                "Expected: about 100, from one budget of 10% that they all share."
+            )
+        if len(firsts := {each[0] for each in pauses if each}) < 10:
+            raise Wrong(f"Every first pause was in {firsts}. Expected: the jitter of `backoff`.")
 
     outage(range(1000), "")
     for member in range(1000, 1500):
         if not retries(member, fails := member % 47 == 0) and fails:
             raise Wrong(
-                f"After an outage, only one member in 47 had a failure, but member {member} got no "
-                "retry. Expected: a retry for each. Every member should add to the shared budget, "
-                "and a token should be spent only when a retry is made."
+                f"After an outage, 1 member in 47 had a failure. policy({member}) gave no retry. "
+                "Expected: a retry. Every member adds to the budget, and only a retry spends it."
             )
     outage(range(1500, 2500), " in a second outage")
     return "The members share one jar, so an outage adds about a tenth to the traffic."
@@ -67,7 +70,7 @@ def check_retry_until(retry_until: Callable[..., Any]) -> str:
     for cancel_after in (0.5, 1.5):
         with trying(f"attempts and pauses of 1 s. The caller cancels it at {cancel_after} s."):
             briefly(_attempts(retry_until, failing, [1, 1], 60, cancel_after))
-    return "It retries only what may work next time, and never outstays the deadline."
+    return "It retries only what may work next time, and always ends by the deadline."
 
 
 def _due(script: list[_Attempt], pauses: list[float], allowed: float) -> tuple[str, float, str]:
@@ -109,11 +112,13 @@ async def _attempts(
         return outcome
 
     await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
-    got = await ending(retry_until(ask, list(pauses), now() + allowed), cancel_after)
-    if cancel_after < allowed:
-        return got.expect(CANCELLED, 1000 * cancel_after, "Let CancelledError through.")
+    got = await ending(retry_until(ask, given := list(pauses), now() + allowed), cancel_after)
+    if given != pauses:
+        raise Wrong(f"You changed the list of pauses to {given}. Its owner needs it again.")
     outcome, at, why = _due(script, pauses, allowed)
-    if got.outcome.startswith("raised Connection") and got.after_ms < 1000 * at:
+    if cancel_after < at:
+        outcome, at, why = CANCELLED, cancel_after, "Do not catch CancelledError."
+    elif got.outcome.startswith("raised Connection") and got.after_ms < 1000 * at:
         why = "Retry every kind of ConnectionError after each pause that fits, even a pause of 0."
     got.expect(outcome, 1000 * at, why)
     await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
@@ -134,29 +139,18 @@ def check_till(make_till: Callable[..., Any]) -> str:
         return r.randrange(3), [(at * 0.3, r.choice("aab"), r.choice(kinds)) for at in times]
 
     first, impatient = (0, "a", _WAITS), (0, "a", _GIVES_UP)
-    cases: list[tuple[int, list[_Caller]]] = [
-        (0, [first]),
-        (0, [first, (0.3, "a", _WAITS)]),
-        (0, [first, first]),
-        (1, [first]),
-        (0, [impatient]),
-        (1, [impatient]),
-        (0, [first, (0, "b", _WAITS)]),
-        (1, [(0, "a", _RETRIES), (0.3, "a", _RETRIES)]),
-    ]
+    cases: list[tuple[int, list[_Caller]]]  # how many charges fail for each key, and the callers
+    cases = [(0, [first]), (0, [first, (0.3, "a", _WAITS)]), (0, [first, first]), (1, [first])]
+    cases += [(0, [impatient]), (1, [impatient]), (0, [first, (0, "b", _WAITS)])]
+    cases += [(1, [(0, "a", _RETRIES), (0.3, "a", _RETRIES)])]
     for failures, callers in cases + smallest_first(seeded(draw, 50)):
         # One more attempt for each key, much later, finds what the till has remembered.
         callers += [(3600, key, _WAITS) for key in sorted({key for _, key, _ in callers})]
-        story = "; ".join(f"at {at:g} s pays {key!r} and {does}" for at, key, does in callers)
-        faults = [
-            "No charge fails",
-            "Each key's first charge fails",
-            "Each key's first 2 charges fail",
-        ]
-        with trying(f"a new Till. A charge takes 1 s. {faults[failures]}. A caller {story}."):
+        story = " ".join(f"A caller at {t:g} s pays {key!r} and {how}." for t, key, how in callers)
+        faults = ["", " The first for each key fails.", " The first 2 for each key fail."]
+        with trying(f"a charge takes 1 s.{faults[failures]} {story}"):
             _pay_fines(make_till, failures, callers)
-    with trying("pay('a', 50), then pay('b', 50), then pay('a', 80)."):
-        briefly(_same_amounts(make_till))
+    briefly(_one_at_a_time(make_till))
     return "Each fine is paid once, however many attempts arrive and whenever they do."
 
 
@@ -220,17 +214,26 @@ def _pay_fines(make_till: Callable[..., Any], failures: int, callers: list[_Call
         raise Wrong(problems[0])
 
 
-async def _same_amounts(make_till: Callable[..., Any]) -> None:
-    taken = []
+async def _one_at_a_time(make_till: Callable[..., Any]) -> None:
+    charges = []
 
-    async def charge(pence: int) -> str:
-        taken.append(pence)
-        return "receipt"
+    async def charge(pence: int) -> int:
+        charges.append(pence)
+        if len(charges) == 1:
+            raise TimeoutError
+        return 0
 
-    till = make_till(charge)
-    await till.pay("a", 50)
-    await till.pay("b", 50)
-    with suppress(Exception):  # a till may refuse a known key with a new amount
-        await till.pay("a", 80)
-    if taken != [50, 50]:
-        raise Wrong(f"It charged {taken}. Expected: [50, 50]. Only the key identifies a payment.")
+    till, story = make_till(charge), "charge raises TimeoutError once, and then returns receipt 0."
+    for key, pence, due, why in [
+        ("a", 50, 1, "Call `charge` once."),
+        ("a", 50, 2, "After any kind of error, charge again."),
+        ("a", 50, 2, "Even 0 is a receipt. And making another Till must not change this one."),
+        ("b", 50, 3, "Only the key identifies a payment."),
+        ("a", 80, 3, "Only the key identifies a payment."),
+    ]:
+        with trying(story := f"{story} Then pay({key!r}, {pence})."):
+            with suppress(Exception):  # a till may refuse a known key with a new amount
+                await till.pay(key, pence)
+            if len(charges) != due:
+                raise Wrong(f"It called `charge` {len(charges)} times. Expected: {due}. {why}")
+        make_till(charge)
