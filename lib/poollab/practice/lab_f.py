@@ -1,6 +1,8 @@
 """Checks for lab f, on deadlines. The first serves a search, and the last asks PostgreSQL."""
 
+import asyncio
 import math
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -27,7 +29,8 @@ Limiter = Callable[[psycopg.AsyncConnection[Any], Deadline], Awaitable[object]]
 SIGN_IN_MS = 200
 TRANSIT_MS = 50  # an answer may take a round trip off the header, as the lesson did
 # Each header, and the search's status. None is above the lab's cap of 30 s, which a page may apply.
-PAGES = {1000: 200, 300: 200, 23_456: 504, 0: 200, -5: 200, SIGN_IN_MS: 200}
+PAGES = {1000: 200, 300: 503, 23_456: 504, 0: 200, -5: 200, SIGN_IN_MS: 200, 350: 200, 900: 200}
+SLOW_SIGN_IN_MS = {350: 400, 900: 400}  # by header: the check blocks the loop until then
 
 
 @real_exercise
@@ -46,7 +49,10 @@ async def check_page(page: Handler) -> str:
         for allowed in PAGES:
             http.headers["x-case"] = str(allowed)
             headers, began = [(DEADLINE_HEADER.encode(), b"%d" % allowed)], now()
-            with trying(f"{DEADLINE_HEADER}: {allowed}"):
+            if slow := SLOW_SIGN_IN_MS.get(allowed):
+                asyncio.get_running_loop().call_later(0.050, time.sleep, slow / 1000 - 0.050)
+            busy = f", on a busy server where the sign-in takes {slow} ms" if slow else ""
+            with trying(f"{DEADLINE_HEADER}: {allowed}{busy}"):
                 response = plain(await page(Request(scope | {"headers": headers})))
                 if not isinstance(response, Response):
                     raise Wrong(f"The page returned {shown(response)}. Expected: a response.")
@@ -55,7 +61,7 @@ async def check_page(page: Handler) -> str:
 
 
 def _judge_page(allowed: int, spent: float, told: list[str], status: int) -> None:
-    most = allowed - SIGN_IN_MS
+    most = allowed - (sign_in := SLOW_SIGN_IN_MS.get(allowed, SIGN_IN_MS))
     least = allowed - spent - TRANSIT_MS  # measured, so a busy machine cannot fail a right answer
     if most <= 0 and (told or status != 504):
         did = "called the search" if told else f"answered {status}"
@@ -70,7 +76,7 @@ def _judge_page(allowed: int, spent: float, told: list[str], status: int) -> Non
     sent = f"The search was told {about(int(told[0]))} ms. Expected: about {most:,}."
     if int(told[0]) > most + 20:  # a timer may fire a little early
         raise Wrong(
-            f"{sent} The sign-in has used {SIGN_IN_MS} ms. Start counting down when the request "
+            f"{sent} The sign-in has used {sign_in} ms. Start counting down when the request "
             "arrives, and send on what is left."
         )
     if int(told[0]) < least:
@@ -113,7 +119,7 @@ class _Stopped(Deadline):
 
 @real_exercise
 async def check_limit_queries(limit: Limiter, postgres: PostgreSQL) -> str:
-    lefts = [0, 0.4, 0.9, 1, 1.6, 2, 999, 1000, 30_000]
+    lefts = [0, 0.4, 0.9, 1, 1.6, 2, 999, 1000, 30_000, 3_600_000]
     lefts += seeded(lambda chance: chance.randrange(10, 300_000) / 10, 12)
     async with await psycopg.AsyncConnection.connect(postgres.url()) as connection:
         for left in sorted(lefts):
