@@ -1,12 +1,15 @@
 """Checks for lab g, on keep-alive. They count real connections, at the server's end."""
 
 import asyncio
+import errno
 import linecache
-import math
+import os
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from http.client import HTTPConnection
 from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
 
 import psutil
 import uvicorn
@@ -26,6 +29,11 @@ Fetch = Callable[[list[str]], Awaitable[object]]
 Handler = Callable[[Request], Awaitable[object]]
 
 VISITORS = 100
+VISITS = {
+    "visitors who stay": (VISITORS, "/"),
+    "visitors after all have left": (5, "/"),
+    "visitor whose search cannot open its socket": (1, "/?fail"),
+}
 BROKEN = 0  # the book whose request is never answered
 
 
@@ -127,9 +135,12 @@ def _file_of(handler: Handler) -> str:
     return handler.__code__.co_filename if hasattr(handler, "__code__") else ""
 
 
-def _serve(here: SimpleNamespace, handler: Handler, cell: list[str]) -> None:
+def _serve(here: SimpleNamespace, handler: Handler, cell: list[str], limit: int) -> None:
     # So that a verdict from this process can quote the student's lines.
     linecache.cache[_file_of(handler)] = (0, None, cell, "")
+    for spare in (limit - 1, limit - 2):  # not connections, and not numbered in order
+        os.dup2(2, spare)
+    no_sockets = patch("socket.socket", side_effect=OSError(errno.EMFILE, "Too many open files"))
 
     async def watched(request: Request) -> Response:
         replies = []
@@ -143,7 +154,8 @@ def _serve(here: SimpleNamespace, handler: Handler, cell: list[str]) -> None:
             replies.append(response)
             return ""
 
-        verdict = await attempt()
+        with no_sockets if request.url.query else nullcontext():
+            verdict = await attempt()
         return replies[0] if verdict else Response(verdict.message, 500)
 
     uvicorn.run(
@@ -160,27 +172,32 @@ def _serve(here: SimpleNamespace, handler: Handler, cell: list[str]) -> None:
 def check_careful_search(handler: Handler, limit: int) -> str:
     if (limit := int(number(limit, "LIMIT"))) not in range(32, VISITORS + 1):
         raise Wrong(f"The check needs a LIMIT from 32 to {VISITORS}, not {limit}.")
-    cell = linecache.getlines(_file_of(handler))
-    with Service(_serve, "exercise", handler=handler, cell=cell, descriptors=limit) as service:
-        for count, who in [(VISITORS, "visitors who stay"), (5, "visitors after all have left")]:
-            with ExitStack() as stack, trying(f"{count} {who}, with a LIMIT of {limit}"):
-                for _ in range(count):
-                    visitor = HTTPConnection(service.host, service.port, timeout=REAL_SECONDS + 5)
-                    _visit(stack.enter_context(closing(visitor)), limit)
+    job: dict[str, Any] = {"handler": handler, "cell": linecache.getlines(_file_of(handler))}
+    for each, note in [(limit, ""), (40, ". Read `LIMIT` inside the function")]:
+        with patch("__main__.LIMIT", each, create=True):  # the service gets a copy of it
+            service = Service(_serve, "exercise", descriptors=each, limit=each, **job)
+        with service:
+            for who, (count, path) in VISITS.items():
+                with ExitStack() as stack, trying(f"{count} {who}, with a LIMIT of {each}{note}"):
+                    for _ in range(count):
+                        visitor = HTTPConnection(service.host, service.port, REAL_SECONDS + 5)
+                        _visit(stack.enter_context(closing(visitor)), path, each)
     return f"All {VISITORS} visitors were served, and the early ones kept their connections."
 
 
-def _visit(visitor: HTTPConnection, limit: int) -> None:
-    visitor.request("GET", "/")
+def _visit(visitor: HTTPConnection, path: str, limit: int) -> None:
+    visitor.request("GET", path)
     response = visitor.getresponse()
     text = response.read().decode()
     if "x-held" not in response.headers:
         raise Wrong(text)  # the verdict from the service's process
-    if (response.status, text) != (200, "found"):
-        raise Wrong(f"A visitor got {text!r} with status {response.status}. Expected: 200, found.")
+    status, reply = (200, "found") if path == "/" else (500, "EMFILE")
+    if (response.status, text) != (status, reply):
+        got = f"A visitor got {text!r} with status {response.status}."
+        raise Wrong(f"{got} Expected: the response of `search`, {reply!r} with status {status}.")
     # Before and after the handler. They differ if a connection has closed meanwhile.
     fewest, most = sorted(map(int, response.headers["x-held"].split()))
-    if response.will_close and most < math.floor(0.8 * limit):
+    if response.will_close and most < 0.8 * limit:
         raise Wrong(
             f"A connection was closed while the process held {about(most)} descriptors. "
             f"Expected: kept, because that is under 80% of LIMIT ({0.8 * limit:g})."
