@@ -19,7 +19,8 @@ FAILURES = {
     "/crash": "closed the connection",
     "/junk": "sent a reply that is not valid HTTP",
     "/silent": "never replied",
-    **{f"/{status}": f"answered {status}" for status in (500, 502, 504)},
+    # Each status that `retry-on` can name, except 421 and 425, which promise that nothing was done.
+    **{f"/{code}": f"answered {code}" for code in (*range(500, 505), 401, 403, 404, 408, 429)},
 }
 RESTART_S, READY_WITHIN_S = 3, 60
 
