@@ -23,8 +23,10 @@ TOUCH = "BEGIN; UPDATE account SET pence = pence WHERE member_id = %s"
 COMPUTE = "DO $$ BEGIN WHILE clock_timestamp() < now() + '10 s' LOOP END LOOP; END $$"
 END_OURS = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'check'"
 BLOCKED = "SELECT pid FROM pg_locks WHERE NOT granted"
+ADD = "UPDATE account SET pence = pence + %s WHERE member_id = %s"
 CARDS = "SELECT pence FROM account WHERE member_id <= 3 ORDER BY member_id"
-ADVISORY = "SELECT pg_advisory_lock(1)"
+ADVISORY, SHARED = "SELECT pg_advisory_lock(1)", "SELECT pg_advisory_lock_shared(1)"
+TOP_UP = 7  # pence that another session adds during a gift
 
 
 class _Session(NamedTuple):
@@ -32,7 +34,7 @@ class _Session(NamedTuple):
     state: str
     finished: str = "SELECT 1"
     running: str = ""
-    blocker: str = ""
+    blocker: str = ""  # a letter for each
 
 
 # They are added one at a time, and the query is tried after each.
@@ -44,8 +46,9 @@ SESSIONS = [
     _Session("E", "waits for D", running=TOUCH % 3, blocker="D"),
     _Session("F", "is running a statement", TOUCH % 2, COMPUTE),
     _Session("G", "waits for F", running=TOUCH % 2, blocker="F"),
-    _Session("H", "is idle with an advisory lock", ADVISORY),
-    _Session("I", "waits for H", running=ADVISORY, blocker="H"),
+    _Session("H", "is idle with an advisory lock", SHARED),
+    _Session("I", "shares that lock", SHARED),
+    _Session("J", "waits for H and I", running=ADVISORY, blocker="HI"),
 ]
 
 
@@ -136,7 +139,7 @@ async def _named(console: Connection, sql: str, names: dict[str, str]) -> set[st
 
 def _judge_culprits(found: set[str], sessions: list[_Session]) -> None:
     blocked = {each.name for each in sessions if each.blocker}
-    wanted = {each.blocker for each in sessions if each.blocker} - blocked
+    wanted = {name for each in sessions for name in each.blocker} - blocked
     for name, state, *_ in sessions:
         if name in found & blocked:
             why = "so it is a victim, even if others queue behind it"
@@ -176,6 +179,8 @@ async def check_give(give: Give, server: PostgreSQL) -> str:
         _Gift("a gift from an empty card", [0, 1000, 1000], error=refused),
         _Gift("a gift that is cancelled at the receiver's row", usual, error=cancelled, locked=2),
         _Gift("a gift that is cancelled at the giver's row", usual, error=cancelled, locked=1),
+        _Gift(f"a gift while another session adds {TOP_UP} to the receiver", usual, locked=2),
+        _Gift(f"a gift while another session adds {TOP_UP} to the giver", usual, locked=1),
     ]:
         call = f"give(pool, {gift.giver}, {gift.receiver}, {gift.pence}, approve)"
         with trying(f"{call}, with {gift.before} on the cards of members 1, 2 and 3"):
@@ -190,6 +195,8 @@ async def _try_gift(give: Give, gift: _Gift, console: Connection, pool: Pool[Con
     moved, approvals, faults = list(gift.before), [], []
     moved[gift.giver - 1] -= gift.pence
     moved[gift.receiver - 1] += gift.pence
+    if gift.locked and not gift.error:
+        moved[gift.locked - 1] += TOP_UP
 
     async def approve() -> None:
         await asyncio.sleep(0.020)  # time for any work that was started beside it
@@ -205,7 +212,7 @@ async def _try_gift(give: Give, gift: _Gift, console: Connection, pool: Pool[Con
     async with pool:
         call = give(pool, gift.giver, gift.receiver, gift.pence, approve)
         with suppress(*[gift.error] if gift.error else []):
-            plain(await (_cancel_halfway(call, gift, console) if gift.locked else call))
+            plain(await (_interrupt(call, gift, console) if gift.locked else call))
             raised = False
         for _ in range(100 if gift.locked else 0):  # a shielded transfer is still finishing
             if pool.stats.busy:
@@ -223,14 +230,17 @@ async def _try_gift(give: Give, gift: _Gift, console: Connection, pool: Pool[Con
         raise Wrong(f"After {gift.story} it returned as if all were well. Let the error be raised.")
 
 
-async def _cancel_halfway(call: Awaitable[object], gift: _Gift, console: Connection) -> None:
+async def _interrupt(call: Awaitable[object], gift: _Gift, console: Connection) -> None:
     async with console.transaction():
         await console.execute("SELECT FROM account WHERE member_id = %s FOR UPDATE", [gift.locked])
         task = asyncio.ensure_future(call)
         while not task.done() and not await _column(console, BLOCKED):
             await asyncio.sleep(0.005)
-        task.cancel()
+        if gift.error:
+            task.cancel()
         cards = await _column(console, CARDS)
+        if not gift.error:
+            await console.execute(ADD, [TOP_UP, gift.locked])
     await asyncio.wait([task])
     if cards != gift.before:
         raise Wrong(
