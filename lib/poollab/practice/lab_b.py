@@ -1,6 +1,7 @@
 """Checks for lab b, on PostgreSQL. Those that take a function run it on the lab's server."""
 
-import math
+import random
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
@@ -8,16 +9,17 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from poollab.practice._cases import seeded, trying
+from poollab.practice._cases import trying
 from poollab.practice._values import number
+from poollab.practice.lab_a import rounded
 from poollab.practice.verdicts import Wrong, exercise
 from poollab.servers import PostgreSQL
 from poollab.timing import figure
 
 Connection = psycopg.Connection[Any]
 
-_TOTAL = "SELECT sum(loans) FROM tally"
-_PAIRS, _MOST_BLOCKED = 400, 28
+_COUNTS = "SELECT array_agg(loans ORDER BY slot) FROM tally"
+_MOST_SHARED = 0.0513  # between 1 in 20 and 1 in 19, so that 20 random slots pass
 
 
 def _connect(postgres: PostgreSQL, **options: Any) -> closing[Connection]:
@@ -28,42 +30,48 @@ def _connect(postgres: PostgreSQL, **options: Any) -> closing[Connection]:
 
 @exercise
 def check_count_loan(count_loan: Callable[[Connection, int], object], postgres: PostgreSQL) -> str:
-    members = seeded(lambda r: r.sample(range(1, r.choice([1_000, 10**6])), 2), _PAIRS)
+    members = [*range(1, 1501), *random.Random(0).sample(range(1501, 10**6), 500)]
+    random.Random(0).shuffle(members)
+    [(before,)] = postgres.query(_COUNTS)
+
+    def row_of(member_id: int, connection: Connection) -> int:
+        with trying(f"count_loan(connection, {member_id})"):
+            count_loan(connection, member_id)
+            [(after,)] = connection.execute(_COUNTS)
+            if (rise := sum(after) - sum(before)) != 1:
+                raise Wrong(f"The total rose by {rise}. Expected: 1. Is that a slot that exists?")
+        return next(row for row, count in enumerate(after) if count != before[row])
+
     with _connect(postgres) as slow, _connect(postgres) as quick:
-        [(before,)] = slow.execute(_TOTAL)
-        slow.rollback()
-        # Enough members to meet a slot that is one too high, even if it is chosen at random.
-        for member_id in [*range(1, 1501), *sorted(map(max, members))]:
-            with trying(call := f"count_loan(connection, {member_id})"):
-                count_loan(slow, member_id)
-            [(after,)] = slow.execute(_TOTAL)
+        for member_id in range(1, 401):
+            row_of(member_id, slow)
             slow.rollback()
-            if after != before + 1:
-                raise Wrong(
-                    f"{call} raised the total by {after - before}. Expected: 1. "
-                    "Does every member, however large their id, get a slot that exists?"
-                )
-            if member_id == 1 and postgres.query(_TOTAL) != [(before,)]:
-                raise Wrong(
-                    f"After {call} and a rollback, the loan is still counted. "
-                    "Count the loan, and leave the commit to the caller, who may still fail."
-                )
+            if member_id == 1 and postgres.query(_COUNTS) != [(before,)]:
+                raise Wrong("A rollback did not undo the count, so leave the commit to the caller.")
         quick.execute("SET lock_timeout = '5ms'")
         quick.commit()
-        blocked = []
-        for first, second in sorted(members, key=max):
-            count_loan(slow, first)
-            with suppress(psycopg.errors.LockNotAvailable):
-                count_loan(quick, second)
-            if quick.info.transaction_status == TransactionStatus.INERROR:
-                blocked.append(f"member {second} waited for the row of member {first}")
+        firsts, seconds, waits = Counter[int](), Counter[int](), 0
+        for first, second in zip(members[::2], members[1::2], strict=True):
+            if first % 2:  # or two slots that are used in turn would never meet
+                row_of(first, slow)
+                slow.rollback()
+            firsts[row := row_of(first, slow)] += 1
+            try:
+                row = row_of(second, quick)
+            except psycopg.errors.LockNotAvailable, psycopg.errors.InFailedSqlTransaction:
+                waits, example = waits + 1, f"Member {second} waited for the row of member {first}."
+            seconds[row] += 1
             slow.rollback()
             quick.rollback()
-            if len(blocked) > _MOST_BLOCKED:
-                raise Wrong(
-                    f"Of {_PAIRS} pairs of members, at most {_MOST_BLOCKED} may need the same row, "
-                    f"but more did. For example, {blocked[0]}. Spread them over more slots."
-                )
+            if waits == 100:  # far too many, and each one takes time
+                break
+    # Every first member against every second one: far more exact than counting the waits.
+    shared = sum(firsts[row] * seconds[row] for row in firsts) / firsts.total() ** 2
+    if (shared := waits / firsts.total() if waits == 100 else shared) > _MOST_SHARED:
+        raise Wrong(
+            f"{shared:.1%} of pairs need the same row. Expected: 5% at most. "
+            f"{example if waits else ''} Spread the members over more slots."
+        )
     return "Every loan is counted, and one slow transaction no longer blocks the rest."
 
 
@@ -71,25 +79,23 @@ def check_count_loan(count_loan: Callable[[Connection, int], object], postgres: 
 def check_forecast(
     most: object, knee_size: object, crowded_ms: object, hold: float, work: float
 ) -> str:
-    ceiling = 4 / work
-    if not math.isclose(rate := number(most, "most"), ceiling, rel_tol=0.05):
+    ceilings = [4 / work, 4 / float(f"{work:.2g}")]
+    if not rounded(rate := number(most, "most"), *ceilings):
         raise Wrong(
             f"{figure(rate)} requests a second would keep {figure(rate * work)} cores busy, and "
             "the server has 4. Its ceiling is cores / work, with the work in seconds."
         )
     size = number(knee_size, "knee_size")
-    if not math.isclose(size, ceiling * hold, rel_tol=0.05, abs_tol=1):
+    if not any(abs(size - x * hold) < 1 or rounded(size, x * hold) for x in [rate, *ceilings]):
         raise Wrong(
-            f"most is right. A pool of {figure(size)} has a ceiling, size / hold time, of "
-            f"{figure(size / hold)} a second. At the knee, that equals the server's ceiling. A "
-            "connection waits for I/O for part of its hold time, so each core needs several."
+            f"most is right. A pool of {figure(size)} can serve {figure(size / hold)} a second "
+            f"(size / hold time). At the knee, that equals the server's ceiling, {figure(rate)}."
         )
     crowded = number(crowded_ms, "crowded_ms")
-    if not math.isclose(crowded, 200_000 / ceiling, rel_tol=0.05):
+    if not rounded(crowded, *(200_000 / x for x in [rate, *ceilings])):
         raise Wrong(
             f"The first two are right. At that rate, a hold time of {figure(crowded)} ms keeps "
-            f"{figure(ceiling * crowded / 1000)} connections in use, not 200. Past the knee the "
-            "rate stays at the ceiling, so the hold time must stretch. Give it in milliseconds."
+            f"{figure(rate * crowded / 1000)} connections in use, not 200. Use Little's law."
         )
     return "Four times the cores move the knee four times as far, and 200 is still past it."
 
@@ -107,7 +113,7 @@ LEFTOVERS = {
         "SELECT FROM pg_class WHERE relnamespace = pg_my_temp_schema()",
     ),
     "the advisory lock": (
-        "SELECT pg_advisory_lock({n})",
+        "SELECT pg_advisory_lock({n}), pg_advisory_lock({n})",  # one unlock does not release it
         "SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()",
     ),
     "the subscription made by LISTEN": ("LISTEN news_{n}", "SELECT pg_listening_channels()"),
@@ -120,31 +126,29 @@ LEFTOVERS = {
         "SELECT WHERE current_user <> session_user",
     ),
 }
-_SETTINGS = ["work_mem", "lock_timeout", "maintenance_work_mem"]
 _PREPARED = "SELECT name, prepare_time FROM pg_prepared_statements ORDER BY name"
 
 
 def mess(turn: int) -> list[str]:
     """Statements that leave each of LEFTOVERS, under other names at each turn."""
-    setting = _SETTINGS[turn % len(_SETTINGS)]
+    setting = ["work_mem", "lock_timeout", "maintenance_work_mem"][turn]
     return [leave.format(setting=setting, n=20 + turn) for leave, _ in LEFTOVERS.values()]
 
 
-def left_on(connection: Connection) -> str:
-    return "; ".join(
-        name for name, (_, sql) in LEFTOVERS.items() if connection.execute(sql).rowcount
-    )
+def left_on(connection: Connection) -> list[str]:
+    return [name for name, (_, sql) in LEFTOVERS.items() if connection.execute(sql).rowcount]
 
 
 @exercise
 def check_lighter_reset(reset: Callable[[Connection], object], postgres: PostgreSQL) -> str:
     with _connect(postgres, autocommit=True, prepare_threshold=None) as connection:
         for turn, ending in enumerate(["an open", "no open", "a failed"]):
-            statements = [f"PREPARE find_{turn} AS TABLE book", *mess(turn)]
-            for sql in statements:
-                connection.execute(sql)
-            with trying(f"a connection with {ending} transaction, after {'; '.join(statements)}"):
+            made = dict(zip(LEFTOVERS, mess(turn), strict=True))
+            connection.execute("; ".join([f"PREPARE find_{turn} AS TABLE book", *made.values()]))
+            with trying(f"a connection with {ending} transaction"):
                 _resets(reset, connection, ending)
+                if left := [f"{name} (`{made[name]}`)" for name in left_on(connection)]:
+                    raise Wrong(f"The next borrower would inherit {', and '.join(left[:2])}.")
         with trying("a connection that is already clean"):
             _resets(reset, connection, "no open")
     return "The prepared statements are kept, and the rest has gone."
@@ -169,6 +173,4 @@ def _resets(reset: Callable[[Connection], object], connection: Connection, endin
     if status == "committed":
         raise Wrong("That committed the borrower's unfinished work. A reset must roll back.")
     if connection.execute(_PREPARED).fetchall() != prepared:
-        raise Wrong("The prepared statement has gone, so the next borrower must make it again.")
-    if left := left_on(connection):
-        raise Wrong(f"The next borrower would inherit {left}.")
+        raise Wrong("A prepared statement was dropped. Expected: all of them stay in place.")
