@@ -2,9 +2,9 @@ import json
 
 import nbformat
 import notebook_page as ui
+from jupyter_lab import started
 from nbformat import v4
 from playwright.sync_api import expect
-from test_jupyterlab import open_notebook, started
 
 from poollab.notebooks import KERNEL
 from waiting import until
@@ -21,10 +21,11 @@ print("after")
 
 
 def test_the_bar_shows_while_a_cell_works_and_is_not_saved(page, tmp_path):
-    with started(tmp_path) as (url, file):
+    with started(tmp_path) as lab:
+        file = lab.folder / "waiting.ipynb"
         cells = [v4.new_code_cell(WAITING)]
         nbformat.write(v4.new_notebook(cells=cells, metadata={"kernelspec": KERNEL}), file)
-        open_notebook(page, url)
+        lab.open(page, file.name)
         ui.menu(page, "Run", "Run All Cells")
         output = page.locator(".jp-OutputArea")
         expect(output.get_by_role("progressbar", name="Waiting")).to_be_visible()
