@@ -3,13 +3,13 @@
 import asyncio
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._cases import trying
 from poollab.practice._values import number, plain, shown
 from poollab.practice.lab_b import left_on
 from poollab.practice.verdicts import Wrong, exercise
@@ -17,9 +17,20 @@ from poollab.servers import PgBouncer, PostgreSQL
 from poollab.servers.needs import LabError
 
 Connection = psycopg.Connection[Any]
-Report = Callable[[Connection], object]
+Answer = Callable[[Connection, list[int], Callable[[Connection], object]], object]
 
 _NAME = "PgBouncer for a check"
+# The seconds that a client may take, by the task, and the timeouts that could disconnect it.
+_SECONDS = {
+    "be idle": (600, ["client_idle_timeout"]),
+    "wait in the queue": (0.2, ["query_wait_timeout", "query_timeout"]),
+    "be in a transaction": (0.02, ["idle_transaction_timeout", "transaction_timeout"]),
+}
+_OWN_LEFTOVERS = {
+    "work_mem": "SELECT WHERE current_setting('work_mem') = '64MB'",
+    "the basket": "SELECT WHERE to_regclass('basket') IS NOT NULL",
+    "a prepared statement": "TABLE pg_prepared_statements",
+}
 _BACKENDS = 5  # so many that a clean-up after the commit does not meet its backend by luck
 
 
@@ -27,9 +38,8 @@ _BACKENDS = 5  # so many that a clean-up after the commit does not meet its back
 def check_settings(settings: object, postgres: PostgreSQL) -> str:
     if not isinstance(chosen := plain(settings), dict):
         raise Wrong(f"settings should be a dict of names and values, not {shown(settings)}.")
-    for name, value in chosen.items():
-        if isinstance(value, float) and value.is_integer():
-            chosen[name] = int(value)  # PgBouncer refuses a size of 40.0
+    # PgBouncer refuses a size of 40.0.
+    chosen |= {name: int(x) for name, x in chosen.items() if isinstance(x, float) and x % 1 == 0}
     try:
         with PgBouncer(postgres, _NAME, **chosen) as bouncer:
             config = {row["key"]: row["value"] for row in bouncer.admin("SHOW CONFIG")}
@@ -39,19 +49,19 @@ def check_settings(settings: object, postgres: PostgreSQL) -> str:
         raise Wrong(f"PgBouncer lets in {clients} of the 240 clients, and refuses the rest.")
     if config["pool_mode"] == "statement":
         raise Wrong("In statement mode, a client that sends BEGIN is disconnected.")
-    if idle := float(config["client_idle_timeout"]):
-        raise Wrong(f"PgBouncer disconnects a client after {idle:g} s idle. These stay connected.")
-    caps = [
-        int(config[name]) or math.inf for name in ("max_db_connections", "max_user_connections")
-    ]
+    for what, (needed, names) in _SECONDS.items():
+        for name in names:
+            if 0 < (limit := float(config.get(name, 0))) < needed:
+                raise Wrong(f"{name} is {limit:g} s, but a client may {what} for {needed:g} s.")
+    caps = [int(config[f"max_{each}_connections"]) or math.inf for each in ("db", "user")]
     size = int(config["default_pool_size"]) or math.inf  # to PgBouncer, 0 means no limit
     reserve = int(config["reserve_pool_size"]) if float(config["reserve_pool_timeout"]) else 0
     if (most := min(size + reserve, *caps)) > 50:
         raise Wrong(f"PgBouncer may open {most} server connections, and the budget is 50.")
     if config["pool_mode"] == "session":
-        raise Wrong(f"In session mode the first {most} clients never let go, and the rest wait.")
-    if most < 30:
-        raise Wrong(f"The fleet needs 30 server connections at its peak, and the pool has {most}.")
+        raise Wrong(f"In session mode, {most} clients keep every server connection. The rest wait.")
+    if (least := min(size, *caps)) < 30:  # a reserve opens only after a client has waited
+        raise Wrong(f"The fleet needs 30 server connections at its peak, and the pool has {least}.")
     return f"All 240 get in, and share at most {most} server connections."
 
 
@@ -76,32 +86,29 @@ def check_reading(last_wait_ms: object, capacity: object, backends: object) -> s
 
 
 @exercise
-def check_basket_report(
-    basket_report: Callable[[Connection, list[int], Report], object], postgres: PostgreSQL
-) -> str:
-    baskets = seeded(lambda r: r.choices(range(1, 1000), k=r.randint(2, 30)), 3)
+def check_basket_report(basket_report: Answer, postgres: PostgreSQL) -> str:
     stories: list[tuple[list[int], BaseException | None]] = [
         ([2], None),
         ([2], ValueError("the report failed")),
         ([2], psycopg.errors.DivisionByZero()),
         ([2], asyncio.CancelledError()),  # which `except Exception` does not catch
-        *((books, None) for books in smallest_first([[], [4, 4], *baskets])),
+        *((books, None) for books in ([], [4, 4], [907, 3, 58], [*range(300, 0, -10)])),
     ]
     with _restless_clients(postgres) as clients:
         for books, failure in stories:
             raises = f", with a report that raises {type(failure).__name__}" if failure else ""
             with trying(f"basket_report(client, {books}, report){raises}"):
                 _runs_report(basket_report, clients[0], books, failure)
-                when = "After a report that raised" if failure else "After the report"
-                _require_nothing_left(clients, when)
+                _require_nothing_left(clients)
+        with trying(f"basket_report(client, [{2**40}], report), where the id is too large for int"):
+            with suppress(psycopg.DataError, ValueError):
+                basket_report(clients[0], [2**40], lambda _: None)
+            _require_nothing_left(clients)
     return "The report has its basket and its memory, and no other client inherits either."
 
 
 def _runs_report(
-    basket_report: Callable[[Connection, list[int], Report], object],
-    client: Connection,
-    books: list[int],
-    failure: BaseException | None,
+    basket_report: Answer, client: Connection, books: list[int], failure: BaseException | None
 ) -> None:
     seen, answer = [], f"the report on {books}"
 
@@ -130,7 +137,7 @@ def _runs_report(
         raise Wrong(f"The report ran {len(seen)} times. Expected: once.")
     [(memory, held)] = seen
     if memory != "64MB":
-        raise Wrong(f"The report ran without its work_mem of 64MB. It had {memory}.")
+        raise Wrong(f"The report ran with a work_mem of {memory}. Expected: 64MB.")
     if held != sorted(books):
         raise Wrong(f"When the report ran, the basket held {held}. Expected: {sorted(books)}.")
     if failure and not raised:
@@ -145,38 +152,24 @@ def _restless_clients(postgres: PostgreSQL) -> Iterator[list[Connection]]:
     with ExitStack() as stack:
         # A table that is not temporary would fail every later answer too.
         stack.callback(postgres.query, "SET lock_timeout = '2s'; DROP TABLE IF EXISTS basket")
-        bouncer = PgBouncer(
-            postgres,
-            _NAME,
-            pool_mode="transaction",
-            default_pool_size=_BACKENDS,
-            server_round_robin=True,
-        )
+        settings = {"default_pool_size": _BACKENDS, "server_round_robin": True}
+        bouncer = PgBouncer(postgres, _NAME, pool_mode="transaction", **settings)
         url, clients = stack.enter_context(bouncer).url(), []
         for _ in range(_BACKENDS):
             client = psycopg.connect(url, autocommit=True, prepare_threshold=None)
             clients.append(stack.enter_context(closing(client)))
-        _require_nothing_left(clients, "At the start")  # which opens every server connection
+        _require_nothing_left(clients)  # which opens every server connection
         yield clients
 
 
-def _require_nothing_left(clients: list[Connection], when: str) -> None:
-    if clients[0].closed:
-        raise Wrong(f"{when}, the client is closed. Its caller still needs it.")
+def _require_nothing_left(clients: list[Connection]) -> None:
+    if clients[0].closed or not clients[0].autocommit:
+        raise Wrong("Afterwards, the client is closed or has autocommit off. Leave it as it was.")
     if clients[0].info.transaction_status != TransactionStatus.IDLE:
-        raise Wrong(f"{when}, a transaction is still open, and keeps its server connection.")
+        raise Wrong("Afterwards, a transaction is still open, and keeps its server connection.")
     with ExitStack() as stack:
         for one in clients:
-            stack.enter_context(one.transaction())
-            [(memory, basket, prepared)] = one.execute(
-                "SELECT current_setting('work_mem'), to_regclass('basket'), "
-                "EXISTS (TABLE pg_prepared_statements)"
-            )
-            left = (
-                (memory == "64MB" and "work_mem")
-                or (basket and "the basket")
-                or (prepared and "a prepared statement")
-                or left_on(one)
-            )
-            if left:
-                raise Wrong(f"{when}, {left} is left on a backend, for another client to inherit.")
+            stack.enter_context(one.transaction())  # so that each is on another backend
+            left = [name for name, sql in _OWN_LEFTOVERS.items() if one.execute(sql).rowcount]
+            if left := left or left_on(one):
+                raise Wrong(f"Afterwards, {left[0]} is left on a backend, for another client.")
