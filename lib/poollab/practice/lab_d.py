@@ -20,6 +20,7 @@ Query = Callable[..., Awaitable[object]]
 _DATE = "SELECT pickup_date FROM loan WHERE loan_id = 4"
 _PORT = "SELECT inet_server_port()"
 _WAITING_SECONDS = 0.25
+_RAISE = "Expected: the last try raises its psycopg.OperationalError."
 
 
 @exercise
@@ -44,7 +45,7 @@ def check_budget(on_each_server: object, in_each_instance: object, largest_size:
             f"During a deploy, 11 pools of {size:g} want {peak:g} of the 90, so a larger size "
             "would fit too. Each server has a budget of its own."
         )
-    return "More servers cost each instance more, and give no one server any relief."
+    return "More servers cost each instance more, and each server still gets the whole fleet."
 
 
 class _Unchecked(PostgresDriver):
@@ -58,7 +59,8 @@ class _Dead:
     closed = broken = True
 
     def __getattr__(self, _: str) -> Any:
-        raise psycopg.errors.AdminShutdown("terminating connection due to administrator command")
+        # Not AdminShutdown, as in the real restart: after a crash, the server sends no message.
+        raise psycopg.OperationalError("server closed the connection unexpectedly")
 
 
 class _Outage:
@@ -121,7 +123,7 @@ class _WatchedPool(Pool[Any]):
         except _NeverGivesUp:
             tries = self.tries - 1
             raise Wrong(f"It was still going after {tries} tries. It has to give up.") from None
-        except (psycopg.Error, PoolTimeout):
+        except psycopg.Error, PoolTimeout:
             self.require_released()
             raise
 
@@ -149,11 +151,9 @@ async def check_ask_again(ask_again: Query, server: PostgreSQL) -> str:
             pool.require_released()
     # On the simulated clock, a pool can be larger than the server allows, and backoff is free.
     for size in (1, 2, 5, 12, 40, 150):
-        with trying(
-            f"a pool of {size} whose connections are all dead, and a server that stays down"
-        ):
+        with trying(f"a pool of {size} dead connections, and a server that stays down"):
             briefly(_gives_up(ask_again, size))
-    return "It outlasts a pool full of dead connections, and still knows when to stop."
+    return "It gets past a pool full of dead connections, and gives up if the server stays down."
 
 
 async def _asks_once(ask_again: Query, pool: _WatchedPool) -> None:
@@ -191,17 +191,15 @@ async def _gives_up(ask_again: Query, size: int) -> None:
         driver.down = True
         try:
             answer = await pool.ask(ask_again, pool, "SELECT 42")
+        except psycopg.OperationalError:
+            if not pool.stats.failed_connects:
+                raise _too_soon(pool) from None
+        except Wrong:
+            raise
         except Exception as error:
-            # Any error may say "I give up", except those that come from a mistake in the code.
-            mistake = isinstance(
-                error, Wrong | NameError | TypeError | AttributeError | LookupError
-            )
-            if mistake or "No active exception" in str(error):
-                raise
+            raise Wrong(f"It raised {error!r}. {_RAISE}") from None
         else:
-            raise Wrong(f"It returned {shown(answer)}. Let the last error be raised.")
-        if not pool.stats.failed_connects:
-            raise _too_soon(pool)
+            raise Wrong(f"It returned {shown(answer)}. {_RAISE}")
 
 
 def _too_soon(pool: _WatchedPool) -> Wrong:
@@ -231,13 +229,9 @@ async def check_read(
             with trying(f"{sql!r}, {story}"):
                 got = await reads.ask(read, writes, reads, bookmark, sql)
                 if server is primary and got == replica.port:
-                    raise Wrong(
-                        "The replica answered before it reached the bookmark: a stale read."
-                    )
+                    raise Wrong("The replica answered: a stale read. Expected: the primary.")
                 if server is replica and (writes.tries or got == primary.port):
-                    raise Wrong(
-                        f"It used the primary. Expected: only the replica. {advice}".strip()
-                    )
+                    raise Wrong(f"It used the primary. Expected: only the replica.{advice}")
                 if got != expected:
                     raise Wrong(f"It returned {shown(got)}. Expected: {expected}.")
                 writes.require_released()
@@ -266,19 +260,19 @@ async def check_read(
                     f"Each read took over {_WAITING_SECONDS} s {stuck}. "
                     "It must not wait for a replica that is stuck: use the primary."
                 )
-            await expect(replica, None, "with no bookmark", "This member has written nothing.")
+            await expect(replica, None, "with no bookmark", " This member has written nothing.")
             [(replayed,)] = replica.query("SELECT pg_last_wal_replay_lsn()")
             await expect(replica, replayed, "with a bookmark at exactly the replica's position")
             await expect(replica, earlier, "with a bookmark that the paused replica has passed")
         await expect(replica, latest, "after the replica has caught up with the bookmark")
-        as_text = "As text, this position sorts last. Let SQL compare the positions."
+        as_text = " As text, this position sorts last. Let SQL compare the positions."
         await expect(replica, "0/F", "with the bookmark '0/F', which is long past", as_text)
         await expect(primary, "FF/0", "with the bookmark 'FF/0', which the replica has not reached")
         async with paused(replica):
             reads.after = catch_up_after
-            if await reads.ask(read, writes, reads, write(), _DATE) != primary.query(_DATE)[0][0]:
-                raise Wrong(
-                    "The replica caught up between your two statements, and the answer was stale. "
-                    "Ask about the bookmark before you read."
-                )
+            with trying(f"{_DATE!r}, on a replica that catches up just after it runs that"):
+                got = await reads.ask(read, writes, reads, write(), _DATE)
+                if got != (fresh := primary.query(_DATE)[0][0]):
+                    advice = "Ask about the bookmark before you read."
+                    raise Wrong(f"It returned {got}. Expected: {fresh}. {advice}")
     return "Members see their own writes, however far behind the replica falls."
