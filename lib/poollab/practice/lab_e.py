@@ -4,7 +4,8 @@ import asyncio
 import inspect
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from itertools import compress
 from typing import Any
 
 import psycopg
@@ -18,8 +19,8 @@ from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection
 
-# Other options could lead away from the check's server.
-_OPTIONS = ("pool_", "max_overflow", "poolclass", "echo", "isolation_level")
+# These would replace the check's own server.
+_ELSEWHERE = {"creator", "async_creator", "pool", "conninfo", "service", "host", "hostaddr", "port"}
 
 
 @exercise
@@ -46,31 +47,25 @@ def check_merger(at_start: object, in_a_rush: object, fetch_ms: object) -> str:
 async def check_engine(options: object, postgres: PostgreSQL) -> str:
     if not isinstance(chosen := plain(options), dict):
         raise Wrong(f"options should be a dict, but it is {shown(options)}.")
-    for name in chosen:
-        if not str(name).startswith(_OPTIONS):
-            raise Wrong(f"Remove {name!r}. Each option here starts with pool_, or is max_overflow.")
+    if names := _ELSEWHERE & {*chosen, *chosen.get("connect_args", ())}:
+        raise Wrong(f"Remove {min(names)!r}. The check chooses the server to connect to.")
     limit = chosen.get("pool_timeout", 30)
     timeout = number(math.inf if limit is None else limit, "pool_timeout")
-    engine = create_async_engine(postgres.url(), **chosen)
+    try:
+        engine = create_async_engine(postgres.url(), **chosen)
+    except TypeError as error:  # its first sentence names the options that it does not know
+        raise Wrong(f"SQLAlchemy says: {str(error).split(', using')[0]}.") from None
     try:
         await _holds_three(engine, timeout)
         postgres.restart()
-        try:
+        with suppress(sqlalchemy.exc.OperationalError):
             async with engine.connect() as connection:
                 await connection.exec_driver_sql("SELECT 1")
-        except sqlalchemy.exc.OperationalError:
-            raise Wrong(
-                "After a restart, a borrower was given a dead connection. "
-                "Which option checks it first?"
-            ) from None
+            if chosen.get("pool_pre_ping"):  # a short pool_recycle only helps after a slow restart
+                return "Three connections at most, a short wait, and a restart that nobody notices."
     finally:
         await engine.dispose()
-    if not chosen.get("pool_pre_ping"):  # then the check's slow restart was what saved it
-        raise Wrong(
-            "Your options replace a connection when it is old, but a new one dies in a restart "
-            "too. Which option checks it first?"
-        )
-    return "Three connections at most, a short wait, and a restart that no borrower notices."
+    raise Wrong("A restart can leave a dead connection in the pool. Which option checks it first?")
 
 
 async def _holds_three(engine: AsyncEngine, timeout: float) -> None:
@@ -80,11 +75,11 @@ async def _holds_three(engine: AsyncEngine, timeout: float) -> None:
             try:
                 async with asyncio.timeout(1 if given == 3 else 3):
                     await held.enter_async_context(engine.connect())
-            except (TimeoutError, sqlalchemy.exc.TimeoutError):
+            except TimeoutError, sqlalchemy.exc.TimeoutError:
                 break
             given += 1
     if given > 3:
-        raise Wrong("The engine lent a fourth connection. Its limit is its size plus its overflow.")
+        raise Wrong("The engine gave out a fourth connection. Its limit is size plus overflow.")
     if given < 3:
         raise Wrong(f"The budget allows 3 connections, but the engine gave out only {given}.")
     if timeout > 0.5:
@@ -116,23 +111,18 @@ async def check_reset(
             raise Wrong("The reset left a transaction open, so the pool would discard it.")
 
     try:
-        if any(found := await leaks(borrow)):
-            raise Wrong(
-                f"The next borrower still finds {sum(found)} of the {len(found)} leftovers."
-            )
+        if found := list(compress(LEFTOVERS, await leaks(borrow))):
+            raise Wrong(f"In `leaks`, the next borrower still finds {', and '.join(found)}.")
         for turn in range(3):
-            statements = mess(turn)[:4]
-            with trying(f"a borrower who ran {'; '.join(statements)}"):
-                async with borrow():
-                    await connection.execute("; ".join(statements))
-                async with borrow():
-                    for name, (_, find) in list(LEFTOVERS.items())[:4]:
+            for sql, (name, (_, find)) in zip(mess(turn)[:4], LEFTOVERS.items(), strict=False):
+                with trying(f"a borrower who ran `{sql}`"):
+                    async with borrow():
+                        await connection.execute(sql)
+                    async with borrow():
                         if (await connection.execute(find)).rowcount:
                             raise Wrong(f"The next borrower would inherit {name}.")
             if connection.autocommit:
-                raise Wrong(
-                    "Nothing leaks but autocommit: it is still on, so a rollback undoes nothing."
-                )
+                raise Wrong("Autocommit is still on, so the next borrower cannot roll back.")
     finally:
         await connection.close()
     return "The same connection is used again, with nothing of the last borrower's on it."
