@@ -40,9 +40,7 @@ export class Runner {
   async prepare(options) {
     const { cell: wanted, sessionContext } = options;
     this.notices.drop("running");
-    await sessionContext.ready;
-    if (!sessionContext.session?.kernel)
-      await sessionContext.changeKernel({ name: sessionContext.specsManager.specs.default });
+    await connectedKernel(sessionContext);
     if (!this.ran.has(wanted.model)) this.onRun();
     // In class, the instructor chooses what runs.
     if (this.context.model.getMetadata("edition") === "live") return true;
@@ -112,6 +110,18 @@ export class Runner {
 }
 
 const isLessonCode = (model) => isCourses(model) && !isExercise(model);
+
+// After the server is started again, the tab still has the old kernel, and what it sends there is lost.
+async function connectedKernel(sessionContext) {
+  await sessionContext.ready;
+  for (let kernel; (kernel = sessionContext.session?.kernel)?.connectionStatus !== "connected"; ) {
+    if (sessionContext.isDisposed) return;
+    if (!kernel || kernel.isDisposed) return sessionContext.changeKernel({ name: sessionContext.specsManager.specs.default });
+    if (kernel.connectionStatus === "disconnected") kernel.reconnect().catch(() => {});
+    await sessionContext.sessionManager.refreshRunning(); // drops a session that the server does not know
+    await new Promise((wake) => setTimeout(wake, 500));
+  }
+}
 
 export function whenKernelForgets(sessionContext, react) {
   sessionContext.kernelChanged.connect(() => react());
