@@ -5,6 +5,7 @@ from jupyter_lab import started
 from native import SIZING, saved_explorers
 from playwright.sync_api import expect
 
+from poollab import notebooks
 from waiting import until
 
 
@@ -47,7 +48,10 @@ def test_the_keyboard_alone_moves_a_slider_and_plays_a_replay_without_gliding(pa
         ui.menu(page, "Run", "Run All Cells")
         cell = ui.cell_with(page, "explore(morning")
         expect(cell.locator(".noUi-handle").first).to_be_visible()
-        expect(ui.reveal(page, ".poollab-untried, .poollab-wrong")).to_be_visible()
+        # Run All takes the focus as it ends.
+        last = [cell for cell in notebooks.read(SIZING).cells if cell.cell_type == "code"][-1]
+        prompt = ui.cell_with(page, last.source.splitlines()[-1]).locator(".jp-InputPrompt")
+        expect(prompt).to_have_text(f"[{last.execution_count}]:")
 
         cell = ui.reveal(page, ".jp-CodeCell", has=page.locator(".slider-group"))
         cell.locator(".jp-InputPrompt").click()
