@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import gc
 import math
+import warnings
 from contextlib import suppress
 
 import pytest
@@ -188,6 +189,8 @@ def test_a_task_that_swallows_every_cancellation_cannot_hang_the_run():
 
 @pytest.mark.filterwarnings("error")
 def test_an_interrupt_tidies_up_and_leaves_things_usable():
+    with warnings.catch_warnings(action="ignore"):
+        gc.collect()  # what earlier tests left
     pool, tidied = Pool(Server(), 4), []
 
     async def slow_to_tidy():

@@ -102,8 +102,9 @@ def check_forecast(
 
 
 def rounded(value: float, *exact: float) -> bool:
-    """Within 1.5%, or rounded to two digits."""
-    return any(math.isclose(value, x, rel_tol=0.015) or value == float(f"{x:.2g}") for x in exact)
+    """Within 1.5%, or rounded to two digits, or cut to a whole number of at least two."""
+    short = [float(f"{x:.2g}") for x in exact] + [int(x) for x in exact if x >= 10]
+    return value in short or any(math.isclose(value, x, rel_tol=0.015) for x in exact)
 
 
 @real_exercise

@@ -79,8 +79,10 @@ def check_count_loan(count_loan: Callable[[Connection, int], object], postgres: 
 def check_forecast(
     most: object, knee_size: object, crowded_ms: object, hold: float, work: float
 ) -> str:
-    ceilings = [4 / work, 4 / float(f"{work:.2g}")]
-    if not rounded(rate := number(most, "most"), *ceilings):
+    rate, ceilings = number(most, "most"), [4 / work]
+    if abs(rate - 4 / work) > 1e-6:  # they may have rounded the work
+        ceilings.append(4 / float(f"{work:.2g}"))
+    if not rounded(rate, *ceilings):
         raise Wrong(
             f"{figure(rate)} requests a second would keep {figure(rate * work)} cores busy, and "
             "the server has 4. Its ceiling is cores / work, with the work in seconds."
