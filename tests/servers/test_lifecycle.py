@@ -195,9 +195,8 @@ def test_a_server_is_private_and_never_root(postgres):
 def test_an_ordinary_user_can_start_them_all(need_server, need, scratch):
     need_server(PostgreSQL)
     need("pgbouncer", "pgpool", "mariadbd", "redis-server")
-    # Root's own Python may be out of another user's reach.
-    system = shutil.which(f"python3.{sys.version_info.minor}", path=os.defpath)
-    interpreter = system if system and os.geteuid() == 0 else sys.executable
+    # The link to this Python may lead through a folder that only root can read.
+    interpreter = Path(sys.executable).resolve()
     for package in (poollab, pytest.importorskip("poollab_data")):
         shutil.copytree(Path(package.__file__).parent, scratch / package.__name__)
     packages = Path(psutil.__file__).parents[1]
