@@ -102,7 +102,7 @@ def check_forecast(
 
 
 def rounded(value: float, *exact: float) -> bool:
-    """Within 1.5%, or rounded to two digits, or cut to a whole number of at least two."""
+    """Within 1.5%, rounded to two digits or, from 10 up, with the decimals dropped."""
     short = [float(f"{x:.2g}") for x in exact] + [int(x) for x in exact if x >= 10]
     return value in short or any(math.isclose(value, x, rel_tol=0.015) for x in exact)
 
