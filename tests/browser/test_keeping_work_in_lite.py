@@ -27,7 +27,10 @@ def test_two_tabs_keep_what_was_typed_in_both(site, page, older_tab):
         page.add_init_script(
             "Object.defineProperty(BroadcastChannel.prototype, 'onmessage', {set() {}})"
         )
-    older, newer = visit(page, site), visit(page.context.new_page(), site)
+    older = visit(page, site)
+    # A kernel that starts adds to the metadata. A late save of that would merge the tabs.
+    until(lambda: "pygments_lexer" in stored(older), seconds=90)
+    newer = visit(page.context.new_page(), site)
     ui.type_into(ui.cell_with(newer, "def size_for_burst"), "# burst, newer")
     ui.type_into(ui.cell_with(newer, "def size_for_traffic"), "# traffic, newer")
     until(lambda: "# traffic, newer" in stored(newer))
