@@ -19,10 +19,13 @@ def text_of(lab, name=SIZING.name):
     return (lab.folder / name).read_text(encoding="utf-8")
 
 
-def press_ctrl_c_twice(lab):
-    while lab.process.poll() is None:
+def stop_with_ctrl_c(lab):
+    def stops_after_a_press():
         lab.process.send_signal(signal.SIGINT)
-        psutil.wait_procs([lab.process], timeout=1)
+        gone, _ = psutil.wait_procs([lab.process], timeout=1)
+        return gone
+
+    until(stops_after_a_press)
 
 
 def test_an_answer_is_saved_at_once_and_the_student_carries_on_the_next_day(page, tmp_path):
@@ -38,7 +41,7 @@ def test_an_answer_is_saved_at_once_and_the_student_carries_on_the_next_day(page
         expect(cell.locator(".poollab-verdict")).to_contain_text("Correct")
         until(lambda: "✓ Correct" in text_of(lab))
         until(lambda: "check_size_for_burst" in text_of(lab, ".poollab/progress.json"))
-        press_ctrl_c_twice(lab)
+        stop_with_ctrl_c(lab)
         page.goto("about:blank")
 
     with started(tmp_path) as lab:
@@ -70,7 +73,7 @@ def test_what_is_typed_while_the_server_is_stopped_is_saved_when_it_is_back(page
         explorer = ui.cell_with(page, "explore(morning")
         explorer.get_by_role("button", name="Turn on its controls").click()
         expect(explorer.locator(".noUi-handle")).to_be_visible()
-        press_ctrl_c_twice(lab)
+        stop_with_ctrl_c(lab)
     expect(explorer.locator(".noUi-handle")).to_be_hidden()
     page.add_locator_handler(page.locator(".jp-Dialog"), lambda: page.keyboard.press("Escape"))
     ui.type_into(ui.cell_with(page, "def size_for_burst"), ui.BURST)

@@ -137,8 +137,6 @@ def test_an_install_keeps_a_second_out_and_if_interrupted_stops_pip_and_is_redon
         env=os.environ | {"BUILD": "hang"},
         stderr=subprocess.PIPE,
         start_new_session=True,
-        # A test run in the background of a shell inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
         until((clone / "hanging").exists, seconds=120)
         second = course(clone)
