@@ -2,7 +2,7 @@ title: "poollab: connection pools and limits"
 author: the poollab authors
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [.*, my-course*, node_modules, build, lib, tests, benchmarks]
+exclude_patterns: [.*, my-course*, node_modules, build, lib, web, tests, benchmarks]
 
 execute:
   execute_notebooks: "off"  # pages come from the saved outputs, so building needs no server

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from poollab.servers import needs
+from poollab.servers import requirements
 from poollab.show.chart import EXPLORER, PLOTLY
 
 # Other names that a program goes by. CHROMIUM=/path/to/it, and so on, overrides them.
@@ -46,8 +46,8 @@ def pytest_collection_modifyitems(items):
 
 
 def find(program):
-    if program in needs.PROGRAMS:
-        return needs.find(program)
+    if program in requirements.PROGRAMS:
+        return requirements.find(program)
     names = [os.environ.get(program.upper(), program), *ALIASES.get(program, [])]
     return next(filter(None, map(shutil.which, names)), None)
 
@@ -69,13 +69,15 @@ def pytest_runtest_setup(item):
     """A lab's cells, and a test marked `runs_notebook`, need all that the lab needs."""
     path = item.callspec.params["path"] if item.get_closest_marker("runs_notebook") else item.path
     if path.suffix == ".ipynb" and path.parent.name == "labs":
-        stop_for(needs.missing(needs.needed_by(path.stem.partition("-")[0])), path.stem)
+        stop_for(
+            requirements.missing(requirements.needed_by(path.stem.partition("-")[0])), path.stem
+        )
 
 
 @pytest.fixture(scope="session")
 def need_server():
     """Like `need`, for a class of poollab.servers, and for any more Python modules."""
-    return lambda kind, *more: stop_for(needs.missing([*kind.needs.split(), *more]))
+    return lambda kind, *more: stop_for(requirements.missing([*kind.needs.split(), *more]))
 
 
 @pytest.fixture(scope="session")

@@ -112,7 +112,7 @@ def create() -> None:
 
 def fingerprint(lock: str) -> bytes:
     # An editable install copies the JupyterLab extension, so a change there needs another.
-    extension = sorted(path for path in ROOT.glob("labextension/**/*") if path.is_file())
+    extension = sorted([*ROOT.glob("web/jupyterlab/*.*"), *ROOT.glob("web/shared/*.*")])
     digest = hashlib.sha256()
     for path in [ROOT / lock, ROOT / "pyproject.toml", *extension]:
         digest.update(os.fsencode(path) + path.read_bytes())

@@ -12,7 +12,7 @@ import time
 
 import serving
 
-from poollab import notebooks
+from poollab.publish import notebooks
 from poollab.publish.worker import load_explorer
 
 AIM_MS = 150

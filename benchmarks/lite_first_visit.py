@@ -9,7 +9,7 @@ import sys
 
 import serving
 
-from poollab import notebooks
+from poollab.publish import notebooks
 
 TARGET_MB = 22
 

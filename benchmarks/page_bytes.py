@@ -15,7 +15,7 @@ import nbformat
 import serving
 from nbformat import v4
 
-from poollab import notebooks
+from poollab.publish import notebooks
 from poollab.show.chart import PLOTLY
 
 LESSON = "03-sizing"

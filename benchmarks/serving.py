@@ -20,7 +20,7 @@ import nbformat
 from nbformat import v4
 from playwright.sync_api import sync_playwright
 
-from poollab.notebooks import KERNEL
+from poollab.publish.notebooks import KERNEL
 
 sent = []  # for each file: its bytes, and its bytes if the WebAssembly were not stored gzipped
 

@@ -13,7 +13,7 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from poollab.sizing.sources import MOST_LINES
+from poollab.sizing.readers.text_files import MOST_LINES
 
 
 def epoch(start, hold, number):

@@ -17,7 +17,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
-from poollab import require
+from poollab import _validate
 
 NANOSECONDS = 1_000_000_000
 
@@ -46,7 +46,7 @@ def simulate[T](coroutine: Coroutine[Any, Any, T], *, max_steps: int = 10_000_00
             f"simulate() takes a coroutine, not {coroutine!r}. "
             "Call an async function to get one, as in simulate(main())."
         )
-    require.count("max_steps", max_steps)
+    _validate.count("max_steps", max_steps)
     loop = _VirtualLoop()  # type: ignore[abstract]  # it has no sockets or threads
     with _in_place_of_running_loop(loop), _collecting_rarely():
         main: asyncio.Task[T] = loop.create_task(coroutine)

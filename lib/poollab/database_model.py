@@ -15,17 +15,17 @@ import itertools
 import math
 from typing import Any
 
-from poollab import require
+from poollab import _validate
 from poollab.clock import now
 from poollab.model import Connection, Server
 
 
 def throughput(running: int, *, work: float, cores: int, contention: float = 0.0) -> float:
     """Queries finished a second while `running` are under way, each needing `work` seconds."""
-    require.count("running", running, least=0)
-    require.seconds("work", work, zero=False)
-    require.count("cores", cores)
-    require.amount("contention", contention)
+    _validate.count("running", running, least=0)
+    _validate.seconds("work", work, zero=False)
+    _validate.count("cores", cores)
+    _validate.amount("contention", contention)
     return running * _speed(running, cores, contention) / work
 
 
@@ -58,12 +58,12 @@ class Database(Server):
     ) -> None:
         super().__init__(**options)
         self._cores = _Cores(
-            require.count("cores", cores), require.amount("contention", contention)
+            _validate.count("cores", cores), _validate.amount("contention", contention)
         )
         if max_connections is not None:
-            require.count("max_connections", max_connections)
+            _validate.count("max_connections", max_connections)
         self.max_connections = max_connections
-        self.login_work = require.seconds("login_work", login_work)
+        self.login_work = _validate.seconds("login_work", login_work)
         self.refused = 0  # attempts to connect, in all
 
     @property
@@ -97,7 +97,7 @@ class _Backend(Connection):
 
     async def query(self, seconds: float, reply: object = None) -> object:
         """Ask for `seconds` of one core's work. If this is cancelled, the work stops at once."""
-        require.seconds("a query's time", seconds)
+        _validate.seconds("a query's time", seconds)
         self.raise_if_dropped()
         self.unread.append(reply)
         self._quiet_from = math.inf  # not idle, however long the crowd makes it take

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from poollab import require, scratch
+from poollab import _validate, scratch
 from poollab.sqlite_watch import WatchedConnection
 
 COUNT_OUT = "SELECT count(*) FROM loan WHERE return_date IS NULL"
@@ -28,7 +28,7 @@ def build(path: str | os.PathLike[str] | None = None, *, loans: int | None = Non
     With no path, it goes in a folder of its own that is removed when Python ends. A database that
     this function built earlier is put back as new. Any other file is left alone.
     """
-    if loans is not None and require.count("loans", loans) > MOST_LOANS:
+    if loans is not None and _validate.count("loans", loans) > MOST_LOANS:
         raise ValueError(f"loans must be at most {MOST_LOANS:,}, not {loans:,}")
     if path is None:
         path = scratch.folder() / "library.db"

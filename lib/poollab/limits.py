@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from poollab import require
+from poollab import _validate
 from poollab.clock import now
 
 DEADLINE_HEADER = "x-deadline-ms"
@@ -25,7 +25,7 @@ class Deadline:
 
     @classmethod
     def after(cls, seconds: float) -> Self:
-        return cls(now() + require.seconds("seconds", seconds))
+        return cls(now() + _validate.seconds("seconds", seconds))
 
     @classmethod
     def from_headers(cls, headers: Mapping[str, str]) -> Self | None:
@@ -63,8 +63,8 @@ def backoff(*, base: float, cap: float, seed: int | str | None = None) -> Iterat
 
     A seed makes the pauses repeatable. Give each caller its own, or they will all retry in step.
     """
-    require.seconds("base", base, zero=False)
-    if require.seconds("cap", cap) < base:
+    _validate.seconds("base", base, zero=False)
+    if _validate.seconds("cap", cap) < base:
         raise ValueError(f"cap ({cap}) must not be below base ({base})")
     chance = random.Random(seed)
 

@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
-from poollab import require
+from poollab import _validate
 from poollab.pool import PoolFull
 
 Outcome = Literal["served", "timed out", "refused", "failed", "unfinished"]
@@ -21,8 +21,8 @@ class Request(NamedTuple):
 
     def check(self) -> None:
         if not (0 <= self.at < math.inf and 0 <= self.hold < math.inf):
-            require.seconds("a request's time", self.at)
-            require.seconds("a request's hold", self.hold)
+            _validate.seconds("a request's time", self.at)
+            _validate.seconds("a request's hold", self.hold)
 
 
 class Lender(Protocol):
@@ -36,9 +36,9 @@ Work = Callable[[Any, Request], Awaitable[object]]
 
 def burst(count: int, *, hold: float, gap: float = 0.0) -> list[Request]:
     """Requests that all come at once, or `gap` seconds apart."""
-    require.seconds("hold", hold)
-    require.seconds("gap", gap)
-    return [Request(number * gap, hold) for number in range(require.count("count", count))]
+    _validate.seconds("hold", hold)
+    _validate.seconds("gap", gap)
+    return [Request(number * gap, hold) for number in range(_validate.count("count", count))]
 
 
 def poisson(
@@ -50,12 +50,12 @@ def poisson(
     holds are equal, at 1 they are exponential. A change of rate or hold only stretches the same
     random numbers, so a chart moves smoothly with its slider.
     """
-    require.amount("rate", rate, unit="requests a second", zero=False)
-    require.seconds("hold", hold)
-    spread = require.amount("variability", variability) ** 2
+    _validate.amount("rate", rate, unit="requests a second", zero=False)
+    _validate.seconds("hold", hold)
+    spread = _validate.amount("variability", variability) ** 2
     gaps, holds = random.Random(f"gaps {seed}"), random.Random(f"holds {seed}")
     requests, at = [], 0.0
-    for _ in range(require.count("count", count)):
+    for _ in range(_validate.count("count", count)):
         at += gaps.expovariate(1) / rate
         factor = holds.gammavariate(1 / spread, spread) if spread else 1
         requests.append(Request(at, hold * factor))
@@ -156,7 +156,7 @@ async def drive(
     for request in schedule:
         request.check()
     if until is not None:
-        require.seconds("until", until, zero=False)
+        _validate.seconds("until", until, zero=False)
     recorder = _Recorder(pool, work, tolerate)
 
     async def arrive() -> None:
@@ -174,10 +174,10 @@ async def closed_loop(
     pool: Lender, *, users: int, each: int, hold: float, think: float = 0.0, work: Work = query
 ) -> Run:
     """Closed-loop load: a user sends `each` requests, and waits for one before making the next."""
-    require.count("users", users)
-    require.count("each", each)
-    require.seconds("hold", hold)
-    require.seconds("think", think)
+    _validate.count("users", users)
+    _validate.count("each", each)
+    _validate.seconds("hold", hold)
+    _validate.seconds("think", think)
     recorder = _Recorder(pool, work, ())
 
     async def user() -> None:

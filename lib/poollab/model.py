@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 
-from poollab import require
+from poollab import _validate
 from poollab.clock import now
 
 
@@ -22,11 +22,11 @@ class Server:
         reset_time: float = 0.0,
         idle_timeout: float | None = None,
     ) -> None:
-        self.connect_time = require.seconds("connect_time", connect_time)
-        self.check_time = require.seconds("check_time", check_time)
-        self.reset_time = require.seconds("reset_time", reset_time)
+        self.connect_time = _validate.seconds("connect_time", connect_time)
+        self.check_time = _validate.seconds("check_time", check_time)
+        self.reset_time = _validate.seconds("reset_time", reset_time)
         if idle_timeout is not None:
-            require.seconds("idle_timeout", idle_timeout, zero=False)
+            _validate.seconds("idle_timeout", idle_timeout, zero=False)
         self.idle_timeout = idle_timeout
         self.connections: set[Connection] = set()  # opened, and not yet closed by their client
         self.opened_at: list[float] = []
@@ -76,7 +76,7 @@ class Connection:
         As on a socket, that is your own reply only if every earlier one was read.
         """
         if not seconds >= 0:
-            require.seconds("a query's time", seconds)
+            _validate.seconds("a query's time", seconds)
         self.raise_if_dropped()
         self.unread.append(reply)
         if self.server.idle_timeout:

@@ -14,8 +14,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
-from poollab import require
-from poollab.deadlines import Deadlines
+from poollab import _validate
+from poollab._expiry import Deadlines
 
 CHECK_AFTER = 0.5  # seconds idle, after which a connection may have died unnoticed
 RETRY_AFTER = 0.25  # seconds between attempts on a server that refuses connections
@@ -114,23 +114,23 @@ class Pool[C]:
         for method in ("connect", "is_alive", "reset", "close"):
             if not inspect.iscoroutinefunction(getattr(driver, method, None)):
                 raise TypeError(f"The driver needs `async def {method}`. See poollab.pool.Driver.")
-        self.size = require.count("size", size)
-        self.timeout = require.seconds("timeout", timeout)
-        if require.count("min_size", min_size, least=0) > size:
+        self.size = _validate.count("size", size)
+        self.timeout = _validate.seconds("timeout", timeout)
+        if _validate.count("min_size", min_size, least=0) > size:
             raise ValueError(f"min_size ({min_size}) must not be above size ({size})")
-        if require.amount("jitter", jitter) >= 1:
+        if _validate.amount("jitter", jitter) >= 1:
             raise ValueError(f"jitter is a share of max_lifetime, so below 1, not {jitter}")
         if max_waiting is not None:
-            require.count("max_waiting", max_waiting, least=0)
+            _validate.count("max_waiting", max_waiting, least=0)
         if max_connecting is not None:
-            require.count("max_connecting", max_connecting)
+            _validate.count("max_connecting", max_connecting)
         limits = {"max_idle": max_idle, "max_lifetime": max_lifetime, "leak_after": leak_after}
         for name, limit in limits.items():
             if limit is not None:
-                require.seconds(name, limit, zero=False)
+                _validate.seconds(name, limit, zero=False)
 
         self._driver = driver
-        self._driver_timeout = require.seconds("driver_timeout", driver_timeout, zero=False)
+        self._driver_timeout = _validate.seconds("driver_timeout", driver_timeout, zero=False)
         self._min_size = min_size
         self._max_waiting = max_waiting
         self._max_connecting = max_connecting or size

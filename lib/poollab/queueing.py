@@ -8,20 +8,22 @@ import heapq
 import math
 from collections.abc import Iterable
 
-from poollab import require
+from poollab import _validate
 from poollab.load import Request
 
 
 def little(rate: float, hold: float) -> float:
     """Little's law: the mean number of busy connections, also called the load."""
-    return require.amount("rate", rate, unit="requests a second") * require.seconds("hold", hold)
+    return _validate.amount("rate", rate, unit="requests a second") * _validate.seconds(
+        "hold", hold
+    )
 
 
 def erlang_b(size: int, load: float) -> float:
     """The share of requests that are turned away by a pool with no queue."""
-    require.amount("load", load)
+    _validate.amount("load", load)
     blocked = 1.0
-    for connections in range(1, require.count("size", size) + 1):
+    for connections in range(1, _validate.count("size", size) + 1):
         blocked = load * blocked / (connections + load * blocked)
     return blocked
 
@@ -51,7 +53,7 @@ def replay(requests: Iterable[Request], size: int) -> list[float]:
     for at, hold in ordered:
         if not (0 <= at < math.inf and 0 <= hold < math.inf):
             Request(at, hold).check()
-    return replay_in_order(ordered, min(require.count("size", size), len(ordered)))
+    return replay_in_order(ordered, min(_validate.count("size", size), len(ordered)))
 
 
 def replay_in_order(requests: Iterable[tuple[float, float]], size: int) -> list[float]:

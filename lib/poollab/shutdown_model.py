@@ -16,7 +16,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from poollab import require
+from poollab import _validate
 from poollab.clock import now
 from poollab.model import Server
 from poollab.pool import Pool, PoolClosed
@@ -130,7 +130,7 @@ async def stop(
     `export` adds one long request, with that many seconds still to run at SIGTERM. Use `simulate`.
     """
     for name, seconds in [("notice", notice), ("grace", grace), ("export", export)]:
-        require.seconds(name, seconds)
+        _validate.seconds(name, seconds)
     instance = Instance()
 
     async def balancer() -> None:

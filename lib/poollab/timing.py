@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 
-from poollab import require
+from poollab import _validate
 
 
 def ms(seconds: float) -> float:
@@ -31,7 +31,7 @@ def about(value: float, digits: int = 3) -> str:
 
 def percentile(values: Iterable[float], percent: float) -> float:
     """The smallest of the values that at least `percent` in 100 do not exceed (nearest rank)."""
-    if require.amount("percent", percent) > 100:
+    if _validate.amount("percent", percent) > 100:
         raise ValueError(f"percent must be from 0 to 100, not {percent!r}")
     ordered = sorted(values)
     if not ordered:
@@ -63,7 +63,7 @@ class Summary:
 def summary(times: Iterable[float]) -> Summary:
     ordered = sorted(times)
     median, p95, p99, longest = (percentile(ordered, percent) for percent in (50, 95, 99, 100))
-    require.seconds("each time", ordered[0])
+    _validate.seconds("each time", ordered[0])
     return Summary(len(ordered), math.fsum(ordered) / len(ordered), median, p95, p99, longest)
 
 
@@ -89,7 +89,7 @@ def compare(rivals: Mapping[str, Callable[[], object]], *, rounds: int = 7) -> d
     Each is called once to warm up. Then they take turns, so that a busy spell on the machine
     slows them all alike. A browser's clock is coarse: give each call 10 ms of work or more.
     """
-    require.count("rounds", rounds)
+    _validate.count("rounds", rounds)
     if not rivals:
         raise ValueError("There is nothing to compare: give a dict of names and functions.")
     for name, function in rivals.items():

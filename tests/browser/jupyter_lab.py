@@ -8,8 +8,8 @@ from typing import NamedTuple
 import notebook_page as ui
 import psutil
 
-from jupyter_start import listening_server
-from waiting import until
+from support.jupyter_start import listening_server
+from support.waiting import until
 
 
 class Lab(NamedTuple):

@@ -1,6 +1,6 @@
 """What the browser's explorers are held against: the same cells, run in this Python."""
 
-from poollab import notebooks
+from poollab.publish import notebooks
 from poollab.publish.worker import load_explorer
 from poollab.show.chart import EXPLORER
 

@@ -8,8 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from test_site import serious_faults
 
-from poollab import notebooks
-from poollab.publish import error_search
+from poollab.publish import error_search, notebooks
 
 DATA = error_search.search_data((notebooks.lessons_folder() / "errors.md").read_text("utf-8"))
 HIKARI = (

@@ -5,8 +5,8 @@ from jupyter_lab import started
 from native import SIZING, saved_explorers
 from playwright.sync_api import expect
 
-from poollab import notebooks
-from waiting import until
+from poollab.publish import notebooks
+from support.waiting import until
 
 
 def test_sliders_redraw_and_a_saved_notebook_reopens_on_its_chart(page, tmp_path):

@@ -6,9 +6,9 @@ import pytest
 from native import LESSONS, SIZING, address, saved_explorers
 from playwright.sync_api import expect
 
-from exercise_cells import solutions
-from poollab import notebooks
-from poollab.servers import needs
+from poollab.publish import notebooks
+from poollab.servers import requirements
+from support.exercise_cells import solutions
 
 CURRENT = "window.jupyterapp.shell.currentWidget"
 EXECUTE = f"""async code => {{
@@ -96,6 +96,6 @@ def test_a_labs_page_says_what_it_needs_instead(site, page, path):
     page.goto(site + address(path))
     expect(page.locator("article")).to_contain_text("cannot run in a browser")
     notice = page.locator("article blockquote").first
-    for program in set(needs.needed_by(path.stem[0])) & set(needs.PROGRAMS):
-        expect(notice).to_contain_text(needs.PROGRAMS[program].apt)
+    for program in set(requirements.needed_by(path.stem[0])) & set(requirements.PROGRAMS):
+        expect(notice).to_contain_text(requirements.PROGRAMS[program].apt)
     expect(page.locator(".poollab-launch")).to_have_count(0)

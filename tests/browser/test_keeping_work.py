@@ -10,9 +10,10 @@ from jupyter_lab import started
 from native import LESSONS, SIZING, saved_explorers
 from playwright.sync_api import expect
 
-import first_release
-from poollab import notebooks, workspace
-from waiting import until
+from poollab.cli import workspace
+from poollab.publish import notebooks
+from support import first_release
+from support.waiting import until
 
 
 def text_of(lab, name=SIZING.name):

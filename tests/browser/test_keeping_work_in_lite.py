@@ -6,8 +6,8 @@ import notebook_page as ui
 import pytest
 from playwright.sync_api import expect
 
-import first_release
-from waiting import until
+from support import first_release
+from support.waiting import until
 
 
 def visit(page, site, name="03-sizing.ipynb"):

@@ -6,8 +6,8 @@ from jupyter_lab import started
 from nbformat import v4
 from playwright.sync_api import expect
 
-from poollab.notebooks import KERNEL
-from waiting import until
+from poollab.publish.notebooks import KERNEL
+from support.waiting import until
 
 WAITING = """
 import pathlib, time

@@ -3,7 +3,7 @@ import pytest
 from native import SIZING, address
 from playwright.sync_api import expect
 
-from waiting import until
+from support.waiting import until
 
 
 @pytest.fixture

@@ -4,8 +4,7 @@ import pytest
 from native import LESSONS, SIZING, address, saved_explorers
 from playwright.sync_api import expect
 
-from poollab import notebooks
-from poollab.publish import assets
+from poollab.publish import assets, notebooks
 from poollab.show.chart import EXPLORER
 
 

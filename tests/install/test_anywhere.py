@@ -12,7 +12,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 RUN_A_LESSON = """
 import pathlib, sys, poollab
-from poollab import library, notebooks
+from poollab.publish import notebooks
+from poollab import library
 assert pathlib.Path(poollab.__file__).is_relative_to(sys.prefix), poollab.__file__
 assert library.build().is_file()
 path = pathlib.Path("my-course", "03-sizing.ipynb")
@@ -91,7 +92,9 @@ def test_an_installed_course_runs_and_a_newer_one_keeps_all_edits(release, sourc
     for package, expected in packaged.items():
         assert files(next(environment.glob(f"**/site-packages/{package}"))) == expected
     extension = environment / "share/jupyter/labextensions/poollab"
-    assert files(extension) == files(source / "labextension")
+    scripts_and_styles = files(source / "web/jupyterlab") | files(source / "web/shared")
+    static = {f"static/{name}" for name in scripts_and_styles - {"package.json", "poollab.json"}}
+    assert files(extension) == {"package.json", *static}
     assert (environment / "etc/jupyter/jupyter_server_config.d/poollab.json").exists()
     run(*start, cwd=home)
     run(*start, "--edition", "live", cwd=home)

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from waiting import until
+from support.waiting import until
 
 COURSE = Path(__file__).parents[2] / "course.py"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -51,7 +51,7 @@ sys.exit(7 if "fail" in sys.argv else 0)
 @pytest.fixture
 def clone(tmp_path):
     folder = tmp_path / "cours d'été #1"
-    (folder / "labextension").mkdir(parents=True)
+    (folder / "web/jupyterlab").mkdir(parents=True)
     shutil.copy(COURSE, folder)
     for name, text in {
         "pyproject.toml": PYPROJECT,
@@ -60,7 +60,7 @@ def clone(tmp_path):
         "requirements.txt": "--no-index\n-e .\n",
         "requirements-labs.txt": "--no-index\npip\n",
         "requirements-dev.txt": "--no-index\npip\n",
-        "labextension/package.json": "{}",
+        "web/jupyterlab/package.json": "{}",
     }.items():
         (folder / name).write_text(text)
     return folder
@@ -100,7 +100,7 @@ def test_it_installs_once_and_again_only_after_a_change(clone):
     assert installs(course(clone, "test")) == ["requirements-dev.txt"]
     assert installs(course(clone, "test")) == installs(course(clone)) == []
 
-    for name in ["requirements.txt", "pyproject.toml", "labextension/new.js"]:
+    for name in ["requirements.txt", "pyproject.toml", "web/jupyterlab/new.js"]:
         with (clone / name).open("a") as file:
             file.write("\n")
         labs_too = ["requirements-labs.txt"] * (name != "requirements.txt")

@@ -14,9 +14,9 @@ import pytest
 from mutants import mutants
 from nbformat import v4
 
-from exercise_cells import printed_solution, split_off_check, verdict
-from poollab import notebooks
-from poollab.practice.verdicts import OPENINGS
+from poollab.practice._checking import OPENINGS
+from poollab.publish import notebooks
+from support.exercise_cells import printed_solution, split_off_check, verdict
 
 ANSWERS = Path(__file__).with_name("answers")
 QUICK_MUTANTS = 3  # for each exercise, without --all-mutants

@@ -5,11 +5,11 @@ import json
 import pytest
 from nbformat import v4
 
-import first_release
-from exercise_cells import solutions, verdict
-from poollab import notebooks
-from poollab.practice.verdicts import OPENINGS
+from poollab.practice._checking import OPENINGS
+from poollab.publish import notebooks
 from poollab.publish.assets import CLONE
+from support import first_release
+from support.exercise_cells import solutions, verdict
 
 LESSONS = notebooks.lessons_folder()
 NAMES = json.loads((CLONE / "data/first-release.json").read_bytes())["student"]

@@ -11,9 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from poollab import notebooks
-from poollab.publish import error_search
-from poollab.refusal import Refusal
+from poollab._errors import Refusal
+from poollab.publish import error_search, notebooks
 
 LESSONS = notebooks.lessons_folder()
 

@@ -6,10 +6,10 @@ import tomllib
 import pytest
 from test_exercises import ANSWERS, is_fair, trials_of
 
-from exercise_cells import printed_solution, split_off_check
-from poollab import notebooks
 from poollab.practice import lab_a, lab_b
+from poollab.publish import notebooks
 from poollab.timing import ms
+from support.exercise_cells import printed_solution, split_off_check
 
 
 def totals(between):

@@ -7,7 +7,7 @@ import sys
 
 import nbformat
 
-from poollab import notebooks
+from poollab.publish import notebooks
 from poollab.publish.assets import CLONE
 
 

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from poollab import _handout, notebooks
+from poollab.publish import handout, notebooks
 from poollab.publish.assets import CLONE
 
 NUMBER = re.compile(r"(?<![\w.])\d+(?:[,_]\d{3})*(?:\.\d+)?")
@@ -82,7 +82,7 @@ def test_the_links_to_the_next_lesson_follow_the_welcome_page():
         path.relative_to(folder).as_posix(): notebooks.read(path)
         for path in notebooks.all_notebooks()
     }
-    names = [lesson["name"] for lesson in _handout.describe(handouts, "student")["lessons"]]
+    names = [lesson["name"] for lesson in handout.describe(handouts, "student")["lessons"]]
     assert {*names, "welcome.ipynb"} == set(handouts)
     for name, following in zip(names, [*names[1:], "welcome.ipynb"], strict=True):
         link = re.search(r"\]\((.*?)\)", handouts[name].cells[-1].source)[1]

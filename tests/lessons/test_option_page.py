@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from poollab import Pool, notebooks
+from poollab import Pool
+from poollab.publish import notebooks
 
 PAGE = (notebooks.lessons_folder() / "pool-options.md").read_text(encoding="utf-8")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from poollab import notebooks
-from poollab.servers import needs
+from poollab.publish import notebooks
+from poollab.servers import requirements
 
 LAB = notebooks.lessons_folder() / "labs" / "e-other-pools-and-servers.ipynb"
 
@@ -18,7 +18,7 @@ def printed(cell):
 def test_run_all_goes_on_and_gives_the_install_line(path, absent, monkeypatch, tmp_path):
     programs = absent.split()
     for program in programs:
-        monkeypatch.setenv(needs._variable(program), str(tmp_path / "nothing"))
+        monkeypatch.setenv(requirements._variable(program), str(tmp_path / "nothing"))
     notebook = notebooks.read(path)
 
     notebooks.run(notebook, tmp_path)  # raises if any cell does
@@ -28,6 +28,6 @@ def test_run_all_goes_on_and_gives_the_install_line(path, absent, monkeypatch, t
         lacking = [program for program in programs if f'"{program}"' in cell.source]
         assert cell.outputs
         assert ("Skipped" in printed(cell)) == bool(lacking)
-        assert needs.advice(lacking) in printed(cell)
+        assert requirements.advice(lacking) in printed(cell)
         skipped.update(lacking)
     assert skipped == set(programs)

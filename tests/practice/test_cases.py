@@ -5,8 +5,8 @@ import numpy
 import pytest
 
 from poollab.practice._cases import compare, seeded
+from poollab.practice._checking import Wrong, exercise
 from poollab.practice._values import number, plain, same
-from poollab.practice.verdicts import Wrong, exercise
 
 CASES = seeded(lambda chance: ([chance.randint(1, 9) for _ in range(chance.randint(0, 5))],))
 

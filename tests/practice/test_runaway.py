@@ -6,14 +6,14 @@ import threading
 
 import pytest
 
-from poollab.practice import verdicts
+from poollab.practice import _checking
+from poollab.practice._checking import briefly, exercise, real_exercise
 from poollab.practice._runaway import time_limit
-from poollab.practice.verdicts import briefly, exercise, real_exercise
 
 
 @pytest.fixture(autouse=True)
 def short_limit(monkeypatch):
-    monkeypatch.setattr(verdicts, "CALL_SECONDS", 0.3)
+    monkeypatch.setattr(_checking, "CALL_SECONDS", 0.3)
 
 
 async def by_many(answer):

@@ -8,10 +8,10 @@ import psutil
 import pytest
 from servers_support import processes_of
 
-from liveness import alive
 from poollab import library
 from poollab.servers import MariaDB, PgBouncer, Pgpool, PostgreSQL, Redis, Relay, Replica
-from waiting import until
+from support.liveness import alive
+from support.waiting import until
 
 psycopg = pytest.importorskip("psycopg")
 

@@ -7,9 +7,9 @@ import psutil
 import pytest
 from servers_support import processes_of
 
-from liveness import alive
 from poollab.servers import HAProxy, LabError, Service
-from waiting import until
+from support.liveness import alive
+from support.waiting import until
 
 
 @pytest.fixture

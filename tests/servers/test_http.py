@@ -10,9 +10,9 @@ import psutil
 import pytest
 from servers_support import processes_of
 
-from liveness import alive
 from poollab.servers import Nginx, Service, time_waits
-from waiting import until
+from support.liveness import alive
+from support.waiting import until
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from jupyter_client.manager import start_new_kernel
 from servers_support import processes_of
 
 import poollab
-from liveness import alive
 from poollab.servers import LabError, PgBouncer, PostgreSQL, Redis, Relay, machine, server
-from waiting import until
+from support.liveness import alive
+from support.waiting import until
 
 EVERYTHING = """
 from poollab.servers import *

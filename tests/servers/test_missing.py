@@ -13,9 +13,11 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import v4
 from packaging.requirements import Requirement
 
-from poollab import cli, notebooks
+from poollab import cli
+from poollab.cli import doctor
+from poollab.publish import notebooks
 from poollab.publish.assets import CLONE
-from poollab.servers import LabError, needs
+from poollab.servers import LabError, requirements
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,12 +25,12 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture
 def without(monkeypatch, tmp_path):
     """Every program is there, as a stand-in that is never run, but for those named."""
-    for name in needs.PROGRAMS:
-        monkeypatch.setenv(needs._variable(name), sys.executable)
+    for name in requirements.PROGRAMS:
+        monkeypatch.setenv(requirements._variable(name), sys.executable)
 
     def hide(*names):
         for name in names:
-            monkeypatch.setenv(needs._variable(name), str(tmp_path / "absent"))
+            monkeypatch.setenv(requirements._variable(name), str(tmp_path / "absent"))
 
     return hide
 
@@ -71,13 +73,13 @@ def test_a_missing_server_costs_lab_e_only_its_section(without, tmp_path):
 )
 def test_the_advice_suits_the_system(monkeypatch, platform, line):
     monkeypatch.setattr(sys, "platform", platform)
-    assert needs.advice(["postgres", "pgbouncer"]).endswith(line)
+    assert requirements.advice(["postgres", "pgbouncer"]).endswith(line)
 
 
 def test_a_missing_package_gets_the_line_that_installs_it(without, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(LabError, match=r"(?s)Missing: psycopg.*install-labs"):
-        needs.require_lab("b")
+        requirements.require_lab("b")
 
 
 def test_the_package_loads_without_any_of_the_labs_packages():
@@ -99,7 +101,7 @@ def test_doctor_says_which_labs_can_run(without, capsys):
 
 def test_apt_txt_has_every_program():
     listed = set((ROOT / "apt.txt").read_text("utf-8").splitlines())
-    assert listed >= {program.apt for program in needs.PROGRAMS.values()}
+    assert listed >= {program.apt for program in requirements.PROGRAMS.values()}
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("", "2 skipped"), ("true", "2 errors")])
@@ -125,9 +127,9 @@ def test_a_lab_that_cannot_run_is_named_by_pytest(without, tmp_path, ci, outcome
 @pytest.mark.parametrize("absent", [[], ["psycopg"]])
 def test_install_labs_asks_pip_for_the_labs_packages_if_one_is_missing(absent, monkeypatch):
     asked = []
-    monkeypatch.setattr(needs, "missing", lambda _: absent)
-    monkeypatch.setattr(needs.subprocess, "call", lambda command: asked.extend(command[4:]))
-    needs.install_packages()
+    monkeypatch.setattr(doctor, "missing", lambda _: absent)
+    monkeypatch.setattr(doctor.subprocess, "call", lambda command: asked.extend(command[4:]))
+    doctor.install_packages()
     project = tomllib.loads((CLONE / "pyproject.toml").read_text("utf-8"))["project"]
     expected = project["optional-dependencies"]["labs"] if absent else []
     assert list(map(Requirement, asked)) == list(map(Requirement, expected))

@@ -7,7 +7,7 @@ import pytest
 from servers_support import on_a_loop
 
 from poollab import Pool
-from waiting import until
+from support.waiting import until
 
 psycopg = pytest.importorskip("psycopg")
 

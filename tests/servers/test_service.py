@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 from servers_support import processes_of
 
-from liveness import alive
 from poollab.servers import LabError, Service
-from waiting import until
+from support.liveness import alive
+from support.waiting import until
 
 
 def answering(answer):

@@ -11,7 +11,7 @@ from poollab.load import Request, burst, drive, poisson
 from poollab.model import Server
 from poollab.queueing import erlang_c, replay
 from poollab.sizing import Fleet, Limits, Trace, advise, chart, example, read_trace, report
-from poollab.sizing.demand import shared_size
+from poollab.sizing.advice.demand import shared_size
 
 CATALOGUE = example("catalogue.csv")
 TRACE = read_trace(CATALOGUE)

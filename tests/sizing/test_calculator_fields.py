@@ -6,7 +6,8 @@ import pytest
 
 from poollab.publish import calculator
 from poollab.publish.calculator_form import EXAMPLE, GROUPS
-from poollab.sizing import command, sources
+from poollab.sizing import options
+from poollab.sizing.readers import text_files
 
 FORM = {name: EXAMPLE.get(name, "") for fields in GROUPS.values() for name in fields}
 NUMBERS = [name for title in list(GROUPS)[:3] for name in GROUPS[title]]
@@ -14,9 +15,9 @@ NUMBERS = [name for title in list(GROUPS)[:3] for name in GROUPS[title]]
 
 def test_the_form_has_a_field_for_each_of_the_commands_inputs():
     parser = argparse.ArgumentParser()
-    command.add_options(parser)
-    options = {name.replace("_", "-") for name in vars(parser.parse_args([]))}
-    assert set(FORM) == options - {"run", "files", "json", "settings"}
+    options.add_options(parser)
+    names = {name.replace("_", "-") for name in vars(parser.parse_args([]))}
+    assert set(FORM) == names - {"files", "json", "settings"}
 
 
 @pytest.mark.parametrize("text", ["-1", "abc", "nan", "1,5", "9" * 400, "--help", "--"])
@@ -43,7 +44,7 @@ def test_a_problem_with_two_fields_goes_to_the_one_to_change(size, typed, name):
 
 
 def test_the_browser_reads_a_tenth_of_what_the_command_reads(write, size, monkeypatch):
-    monkeypatch.setattr(sources, "MOST_LINES", 100)
+    monkeypatch.setattr(text_files, "MOST_LINES", 100)
     path = write("start,hold_ms\n" + "1,5\n" * 20)
     assert size(path)["requests"] == 20
     answer = calculator.answer({}, [str(path)])

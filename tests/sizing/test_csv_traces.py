@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from poollab.sizing import TraceError, read_trace, sources
+from poollab.sizing import TraceError, read_trace
+from poollab.sizing.readers import text_files
 
 CLEAN = "start,hold_ms\n1790586000.25,12.5\n1790586000.75,1234\n1790586002,0.125\n"
 EXPECTED = [(0, 0.0125), (0.5, 1.234), (1.75, 0.000125)]
@@ -172,7 +173,7 @@ def test_a_pipe_is_read(piped, pack):
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_LINES"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_too_much_is_refused_before_any_row_is_read(write, piped, monkeypatch, limit, pack):
-    monkeypatch.setattr(sources, limit, 200)  # more than the gzip file has before it is unpacked
+    monkeypatch.setattr(text_files, limit, 200)  # more than the gzip file has before it is unpacked
     for give in (write, piped):
         with pytest.raises(TraceError, match="over the limit"):
             read_trace(give(pack(HEADER.encode() + b"\nnot,numbers" * 300)))

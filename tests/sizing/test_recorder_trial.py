@@ -10,7 +10,7 @@ from recordings import files, rows
 
 from poollab.publish.assets import CLONE
 from poollab.servers import PostgreSQL
-from waiting import until
+from support.waiting import until
 
 
 @pytest.fixture(scope="module")

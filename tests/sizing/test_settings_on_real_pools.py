@@ -14,7 +14,7 @@ from pasted import MODULES, PastedPgBouncer, build, started
 from poollab.servers import PgBouncer, PostgreSQL
 from poollab.sizing import Fleet, Limits, Trace, advise, settings
 from poollab.sizing.settings import PRODUCTS
-from waiting import until
+from support.waiting import until
 
 QUIET = Trace([(0, 0.040)] * 3 + [(10, 0.040)])
 BUDGET = 60

@@ -11,7 +11,7 @@ from poollab.load import closed_loop, poisson
 from poollab.model import Server
 from poollab.queueing import replay
 from poollab.sizing import Fleet, Trace, TraceError, advise, example, read_trace
-from poollab.sizing.flaws import doubts, flaws
+from poollab.sizing.advice.trace_flaws import doubts, flaws
 
 
 def load_test(users, size):

@@ -8,7 +8,7 @@ import asyncio
 from collections import defaultdict
 from typing import Any
 
-from poollab import require
+from poollab import _validate
 from poollab.clock import now
 from poollab.database_model import Database
 from poollab.model import Connection
@@ -37,9 +37,11 @@ class WatchedDatabase:
         **options: Any,
     ) -> None:
         if statement_timeout is not None:
-            require.seconds("statement_timeout", statement_timeout, zero=False)
+            _validate.seconds("statement_timeout", statement_timeout, zero=False)
         if idle_in_transaction_timeout is not None:
-            require.seconds("idle_in_transaction_timeout", idle_in_transaction_timeout, zero=False)
+            _validate.seconds(
+                "idle_in_transaction_timeout", idle_in_transaction_timeout, zero=False
+            )
         self.statement_timeout = statement_timeout
         self.idle_in_transaction_timeout = idle_in_transaction_timeout
         self.server = Database(cores=cores, **options)

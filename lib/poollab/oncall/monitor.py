@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
-from poollab import require
+from poollab import _validate
 from poollab.oncall.database import ACTIVE, IDLE, IN_TRANSACTION, NotFound, WatchedDatabase
 from poollab.pool import Pool, PoolClosed, PoolFull
 from poollab.show import Chart, Moment, dashboard
@@ -44,7 +44,7 @@ class Monitor:
 
         After `seconds` the sessions are noted in `activity`, and whatever is unfinished is left.
         """
-        require.count("seconds", seconds)
+        _validate.count("seconds", seconds)
         loop = asyncio.get_running_loop()
         for request in requests:
             if request.at < seconds:
@@ -74,7 +74,7 @@ class Monitor:
 
     def mean(self, name: str, *, last: int) -> float:
         """Of one reading, over the last so many seconds."""
-        recent = list(self.readings.values())[-require.count("last", last) :]
+        recent = list(self.readings.values())[-_validate.count("last", last) :]
         return sum(round(10 * reading[name]) for reading in recent) / (10 * len(recent))
 
     def _send[A: Arrival](self, handle: Callable[[A], Awaitable[object]], request: A) -> None:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-from poollab import require
+from poollab import _validate
 from poollab.show import Table
 
 MOST = {"pool_size": 1000, "min_size": 100, "max_waiting": 100_000, "retries": 5}
@@ -76,18 +76,18 @@ def _checked(name: str, value: object, pages: Collection[str], tables: Collectio
         case "max_waiting" | "statement_timeout" | "idle_in_transaction_timeout" if value is None:
             return None
         case "pool_size" | "min_size" | "max_waiting" | "retries":
-            if require.count(name, value, least=int(name == "pool_size")) > MOST[name]:
+            if _validate.count(name, value, least=int(name == "pool_size")) > MOST[name]:
                 raise ValueError(f"{name} can be at most {MOST[name]:,} here, not {value}")
             return value
         case "acquire_timeout" | "statement_timeout" | "idle_in_transaction_timeout":
-            if require.seconds(name, value, zero=name == "acquire_timeout") > LONGEST:
+            if _validate.seconds(name, value, zero=name == "acquire_timeout") > LONGEST:
                 raise ValueError(f"{name} is in seconds, and at most {LONGEST} here, not {value}")
             return value
         case "own_pool":
             if not isinstance(value, Mapping):
                 raise TypeError(f'own_pool takes a dict such as {{"search": 2}}, not {value!r}')
             sizes = {
-                require_one_of("page", page, pages): require.count(
+                require_one_of("page", page, pages): _validate.count(
                     f"The size of {page}'s own pool", _built_in(size)
                 )
                 for page, size in value.items()

@@ -4,7 +4,7 @@ import random
 import unicodedata
 from dataclasses import dataclass
 
-from poollab import require
+from poollab import _validate
 from poollab.oncall import changes
 from poollab.oncall.faults import GROUPS, Fault, Kind
 from poollab.oncall.situation import Incident, ordinary_day
@@ -21,7 +21,7 @@ class Deal:
 
 
 def deal(who: str | int, number: int) -> Deal:
-    if require.count("The case's number", number) > CASES:
+    if _validate.count("The case's number", number) > CASES:
         raise ValueError(f"A shift has cases 1 to {CASES}. For more, use another name.")
     seed = _seed(who)
     shuffle = random.Random(f"shift {seed}").sample

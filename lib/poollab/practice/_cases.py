@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from poollab.practice._checking import Wrong
 from poollab.practice._values import plain, same, shown, single
-from poollab.practice.verdicts import Wrong
 
 
 def seeded[T](draw: Callable[[random.Random], T], count: int = 200) -> list[T]:

@@ -7,8 +7,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from poollab.clock import now
+from poollab.practice._checking import Wrong
 from poollab.practice._values import plain, shown
-from poollab.practice.verdicts import Wrong
 from poollab.timing import ms
 
 TIMED_OUT, CANCELLED = "raised TimeoutError", "raised CancelledError"

@@ -9,7 +9,7 @@ from itertools import islice
 from numbers import Real
 from typing import Any
 
-from poollab.practice.verdicts import Wrong
+from poollab.practice._checking import Wrong
 
 _MOST_ITEMS = 100_000  # an iterator may have no end
 

@@ -17,10 +17,10 @@ from poollab import library
 from poollab.asgi import client, serve
 from poollab.pool import CHECK_AFTER, Lease, Pool, PoolFull, PoolTimeout
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, exercise, real_exercise, where_raised
 from poollab.practice._endings import RequestFailed
 from poollab.practice._runaway import Runaway
 from poollab.practice._values import number
-from poollab.practice.verdicts import Wrong, exercise, real_exercise, where_raised
 from poollab.timing import about, figure
 
 _PATHS = ("/report", "/loans")

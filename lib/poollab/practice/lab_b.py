@@ -10,9 +10,9 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, exercise
 from poollab.practice._values import number
 from poollab.practice.lab_a import rounded
-from poollab.practice.verdicts import Wrong, exercise
 from poollab.servers import PostgreSQL
 from poollab.timing import figure
 

@@ -10,11 +10,11 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, exercise
 from poollab.practice._values import number, plain, shown
 from poollab.practice.lab_b import left_on
-from poollab.practice.verdicts import Wrong, exercise
 from poollab.servers import PgBouncer, PostgreSQL
-from poollab.servers.needs import LabError
+from poollab.servers.requirements import LabError
 
 Connection = psycopg.Connection[Any]
 Answer = Callable[[Connection, list[int], Callable[[Connection], object]], object]

@@ -10,8 +10,8 @@ import psycopg
 
 from poollab.pool import Driver, Lease, Pool, PoolTimeout
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, briefly, exercise, real_exercise
 from poollab.practice._values import number, plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise, real_exercise
 from poollab.servers import PostgreSQL, Replica
 from poollab.servers.driver import Connection, PostgresDriver
 

@@ -13,9 +13,9 @@ import sqlalchemy
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, exercise, real_exercise
 from poollab.practice._values import number, plain, shown
 from poollab.practice.lab_b import LEFTOVERS, mess
-from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection
 

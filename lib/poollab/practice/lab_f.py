@@ -18,8 +18,8 @@ from poollab.asgi import client, serve
 from poollab.clock import now
 from poollab.limits import DEADLINE_HEADER, Deadline
 from poollab.practice._cases import seeded, trying
+from poollab.practice._checking import Wrong, exercise, real_exercise
 from poollab.practice._values import number, plain, same, shown
-from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.timing import about, ms
 

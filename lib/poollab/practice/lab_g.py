@@ -20,8 +20,8 @@ from starlette.routing import Route
 
 from poollab.asgi import LOOPBACK
 from poollab.practice._cases import seeded, trying
+from poollab.practice._checking import REAL_SECONDS, Wrong, exercise, real_exercise
 from poollab.practice._values import number, plain, same, shown
-from poollab.practice.verdicts import REAL_SECONDS, Wrong, exercise, real_exercise
 from poollab.servers import Service
 from poollab.timing import about
 

@@ -9,8 +9,8 @@ import grpc
 
 from poollab import http3
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, exercise, real_exercise
 from poollab.practice._values import number, plain, same, shown
-from poollab.practice.verdicts import Wrong, exercise, real_exercise
 from poollab.servers import Relay, Service
 
 Send = Callable[[http3.Client, str, str], Awaitable[object]]

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 from poollab.clock import now
 from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._values import number, plain, same, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.servers import HAProxy, LabError, Service
 
 # By path, what an instance does after it has carried out a renewal.

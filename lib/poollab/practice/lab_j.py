@@ -11,8 +11,8 @@ import psycopg
 
 from poollab.pool import Pool
 from poollab.practice._cases import trying
+from poollab.practice._checking import CALL_SECONDS, Wrong, exercise, real_exercise
 from poollab.practice._values import number, plain, same, shown
-from poollab.practice.verdicts import CALL_SECONDS, Wrong, exercise, real_exercise
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection, PostgresDriver
 

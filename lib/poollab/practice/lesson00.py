@@ -7,8 +7,8 @@ from typing import Any
 
 from poollab.clock import now
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._values import plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show.spans import Span, spans
 
 # A time, and what happens then: a member's number, its negative to give up, or a title.

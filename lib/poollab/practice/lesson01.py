@@ -10,8 +10,8 @@ from typing import Any
 
 from poollab import library
 from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._checking import Wrong, exercise
 from poollab.practice._values import number, plain
-from poollab.practice.verdicts import Wrong, exercise
 from poollab.timing import figure
 
 Timer = Callable[[], float]

@@ -14,7 +14,7 @@ from poollab.load import Lender, Record, Run
 from poollab.model import Connection, Server
 from poollab.pool import Pool
 from poollab.practice._cases import seeded, trying
-from poollab.practice.verdicts import Wrong, briefly, exercise, explain
+from poollab.practice._checking import Wrong, briefly, exercise, explain
 from poollab.show import timeline
 from poollab.timing import figure, ms
 

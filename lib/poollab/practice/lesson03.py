@@ -14,9 +14,9 @@ from poollab.load import Request, Run, burst, drive, poisson
 from poollab.model import Connection, Server
 from poollab.pool import Pool
 from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import plain, shown, whole_size
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.queueing import replay
 from poollab.show import timeline
 from poollab.show.chart import Chart

@@ -9,9 +9,9 @@ from poollab.load import Request, Run, burst, drive, poisson
 from poollab.model import Server
 from poollab.pool import Pool
 from poollab.practice._cases import compare, seeded
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import number
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import timeline
 from poollab.timing import figure, ms
 

@@ -10,8 +10,8 @@ from typing import Any
 from poollab import library
 from poollab.pool import Pool
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._values import plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.sqlite_watch import WatchedConnection
 
 Borrower = Callable[[Any], object]

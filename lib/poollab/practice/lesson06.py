@@ -10,9 +10,9 @@ from poollab.load import burst, drive, poisson
 from poollab.model import Server
 from poollab.pool import Pool
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import number, plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import Dots, Level, plot
 from poollab.timing import figure, ms
 

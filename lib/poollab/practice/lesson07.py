@@ -8,9 +8,9 @@ from poollab.database_model import Database, throughput
 from poollab.load import Request, Run, drive, poisson
 from poollab.pool import Pool
 from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import number, whole_size
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import figure, ms, percentile
 
 WORK = 0.005

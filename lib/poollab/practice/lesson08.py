@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from poollab.practice._cases import call_text, compare, seeded, trying
+from poollab.practice._checking import Wrong, exercise
 from poollab.practice._values import plain, shown, whole_size
-from poollab.practice.verdicts import Wrong, exercise
 
 Call = tuple[int, bool, float]  # the member, whether they write, and when, counted in lags
 

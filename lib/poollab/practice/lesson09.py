@@ -10,9 +10,9 @@ from typing import Any
 from poollab.clock import now
 from poollab.model import Connection, Server
 from poollab.practice._cases import seeded, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._endings import CANCELLED, RequestFailed, ending
 from poollab.practice._values import plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.session_model import DEFAULTS, execute, in_transaction
 
 ROWS = ["loan 1", "loan 2", "loan 3"]

@@ -11,9 +11,9 @@ from poollab.limits import DEADLINE_HEADER, Deadline
 from poollab.model import Server
 from poollab.pool import Pool
 from poollab.practice._cases import call_text, compare, seeded, smallest_first, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._endings import CANCELLED, TIMED_OUT, ending
 from poollab.practice._values import number, plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import ms
 
 

@@ -11,9 +11,9 @@ from poollab.clock import now
 from poollab.model import Connection, Server
 from poollab.pool import Pool
 from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._endings import CANCELLED, TIMED_OUT, Ending, RequestFailed, ending
 from poollab.practice._values import plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.timing import ms
 
 

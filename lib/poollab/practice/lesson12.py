@@ -10,9 +10,9 @@ from typing import Any
 
 from poollab.clock import now
 from poollab.practice._cases import seeded, smallest_first, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._endings import CANCELLED, TIMED_OUT, RequestFailed, ending
 from poollab.practice._values import number, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 
 
 @exercise

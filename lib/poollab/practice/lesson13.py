@@ -8,9 +8,9 @@ from itertools import product
 from typing import Any
 
 from poollab.practice._cases import compare, seeded, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._endings import ending
 from poollab.practice._values import number, plain
-from poollab.practice.verdicts import Wrong, briefly, exercise
 
 PORTS, TIME_WAIT = 28_232, 60
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from poollab.clock import now
 from poollab.practice._cases import call_text, seeded, smallest_first, trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._endings import CANCELLED, ending
 from poollab.practice._values import plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 from poollab.show import Bars, plot
 from poollab.timing import ms
 

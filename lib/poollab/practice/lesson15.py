@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from poollab.practice._cases import compare, seeded, trying
-from poollab.practice.verdicts import Wrong, briefly, exercise
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.shutdown_model import Report, stop
 
 CAUSES = {

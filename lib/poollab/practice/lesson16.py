@@ -10,8 +10,8 @@ from typing import Any
 from poollab.oncall.database import NotFound, Session, WatchedDatabase
 from poollab.pool import Pool, PoolTimeout
 from poollab.practice._cases import trying
+from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._values import plain, shown
-from poollab.practice.verdicts import Wrong, briefly, exercise
 
 Handler = Callable[[Pool[Any], Any], Awaitable[object]]
 

@@ -12,9 +12,9 @@ from poollab.load import Request, burst
 from poollab.model import Server
 from poollab.pool import Pool
 from poollab.practice._cases import call_text, seeded, smallest_first, trying
+from poollab.practice._checking import CALL_SECONDS, Wrong, briefly, exercise
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import number, plain, shown
-from poollab.practice.verdicts import CALL_SECONDS, Wrong, briefly, exercise
 from poollab.sizing import Trace, advise, chart, example, read_trace
 
 

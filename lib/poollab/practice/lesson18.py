@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from poollab.oncall import Case
 from poollab.oncall.causes import CAUSES
+from poollab.practice._checking import Wrong, exercise
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import shown
-from poollab.practice.verdicts import Wrong, exercise
 
 
 @exercise

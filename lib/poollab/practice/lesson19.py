@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from poollab.practice._cases import seeded, trying
+from poollab.practice._checking import Wrong, exercise
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import number, plain, shown, whole_size
-from poollab.practice.verdicts import Wrong, exercise
 
 Mark = Callable[[Any, Any], int]
 

@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
-from poollab.refusal import Refusal
+from poollab._errors import Refusal
 
 CLONE = Path(__file__).parents[3]
-WEB = Path(__file__).with_name("web")
-SHARED_WITH_JUPYTERLAB = ("course.css", "keyboard.js", "motion.js", "progress.js")
+WEB = CLONE / "web"
 
 # From node_modules, to a folder of the site's assets.
 VENDORED = {
@@ -30,7 +29,7 @@ VENDORED = {
 def install_packages() -> Path:
     """Run `npm ci`, unless that has been done for this lock. Return node_modules."""
     folder = CLONE / "_build" / "npm"
-    lock, installed = WEB / "package-lock.json", folder / "installed-lock.json"
+    lock, installed = WEB / "site/package-lock.json", folder / "installed-lock.json"
     if not (installed.exists() and filecmp.cmp(lock, installed, shallow=False)):
         npm = shutil.which("npm")
         if npm is None:
@@ -41,7 +40,7 @@ def install_packages() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         installed.unlink(missing_ok=True)
         for name in ("package.json", lock.name):
-            shutil.copy(WEB / name, folder)
+            shutil.copy(WEB / "site" / name, folder)
         if subprocess.run([npm, "ci", "--ignore-scripts"], cwd=folder).returncode:
             raise Refusal("npm could not fetch the site's scripts. Its message is above.")
         shutil.copy(lock, installed)
@@ -58,12 +57,17 @@ def copy_assets(assets: Path) -> None:
                 shutil.copy(file, assets / name / inside)
     wasm = (node_modules / "pyodide" / "pyodide.asm.wasm").read_bytes()  # see load-pyodide.js
     (assets / "pyodide" / "pyodide.asm.wasm.packed").write_bytes(gzip.compress(wasm, 6, mtime=0))
-    shared = [CLONE / "labextension/static" / name for name in SHARED_WITH_JUPYTERLAB]
-    for file in [*WEB.glob("*.js"), *WEB.glob("*.css"), *shared]:
-        shutil.copy(file, assets)
+    copy_scripts("site", assets)
     with zipfile.ZipFile(assets / "poollab.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for file, name in library_files():
             archive.write(file, name)
+
+
+def copy_scripts(part: str, folder: Path) -> None:
+    """One part of `web/` and the shared files, side by side, as their imports expect."""
+    for file in [*WEB.glob(f"{part}/*"), *WEB.glob("shared/*")]:
+        if file.suffix in (".js", ".css"):
+            shutil.copy(file, folder)
 
 
 def library_files() -> Iterator[tuple[Path, str]]:

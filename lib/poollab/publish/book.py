@@ -8,8 +8,8 @@ import tempfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from poollab._errors import Refusal
 from poollab.publish import assets, lite
-from poollab.refusal import Refusal
 
 MARK = ".poollab-site"
 

@@ -6,9 +6,10 @@ import re
 from html import escape
 from typing import Any
 
-from poollab.refusal import Refusal
+from poollab._errors import Refusal
 from poollab.show import Table
-from poollab.sizing import Advice, Trace, TraceError, chart, command, read_trace, settings, sources
+from poollab.sizing import Advice, Trace, TraceError, chart, options, read_trace, settings
+from poollab.sizing.readers import text_files
 from poollab.sizing.report import WAIT_COLUMNS, WAITS, sections, wait_rows
 from poollab.timing import figure
 
@@ -19,13 +20,13 @@ _FOLDED = ("Assumed", "Alerts to set")
 def answer(fields: dict[str, str], paths: list[str]) -> dict[str, Any]:
     """The advice as HTML and a chart, or else a problem and the field that it belongs beside."""
     parser = argparse.ArgumentParser(exit_on_error=False)
-    command.add_options(parser)
+    options.add_options(parser)
     given = {name: text.strip() for name, text in fields.items() if text.strip()}
     arguments = [
         f"--{name}" if name == "trust-trace" else f"--{name}={text}" for name, text in given.items()
     ]
     try:
-        advice = command.advice_for(parser.parse_args([*arguments, *paths]), _read)
+        advice = options.advice_for(parser.parse_args([*arguments, *paths]), _read)
     except argparse.ArgumentError as error:
         return {"problem": str(error), "field": str(error.argument_name).removeprefix("--")}
     except Refusal as error:
@@ -38,7 +39,7 @@ def answer(fields: dict[str, str], paths: list[str]) -> dict[str, Any]:
 @functools.lru_cache(maxsize=1)
 def _read(*paths: str, **layout: Any) -> Trace:
     """Remembered, so that typing in another field does not read the files again."""
-    sources.find(paths, [], SHARE_OF_THE_LIMITS)
+    text_files.find(paths, [], SHARE_OF_THE_LIMITS)
     return read_trace(*paths, **layout)
 
 

@@ -6,8 +6,8 @@ from html import escape
 from typing import Any
 
 from poollab.publish import calculator
-from poollab.sizing.csv_file import UNITS
-from poollab.sizing.spellings import DATE_ORDERS, MARKS
+from poollab.sizing.readers.csv_file import UNITS
+from poollab.sizing.readers.numbers_and_dates import DATE_ORDERS, MARKS
 
 PAGE = "lessons/calculator"
 EXAMPLE = {"rate": "200", "hold-ms": "20", "p99-wait-ms": "10"}

@@ -1,7 +1,7 @@
 """Read the entries of `lessons/errors.md`, and give them to the site's search page.
 
-The page is the only copy. docs/writing.md describes the form of an entry, and web/error-search.js
-matches a pasted line against what is prepared here.
+The page is the only copy. docs/writing.md describes the form of an entry, and
+web/site/error-search.js matches a pasted line against what is prepared here.
 """
 
 import json
@@ -15,7 +15,7 @@ from docutils import nodes
 from markdown_it import MarkdownIt
 from sphinx.application import Sphinx
 
-from poollab.refusal import Refusal
+from poollab._errors import Refusal
 
 PAGE = "lessons/errors"
 # When a line holds several messages, the one with the highest rank explains the others.

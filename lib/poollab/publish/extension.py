@@ -30,7 +30,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
 
 
 def _configure(app: Sphinx, config: Config) -> None:
-    config.html_favicon = str(assets.WEB / "favicon.svg")
+    config.html_favicon = str(assets.WEB / "site/favicon.svg")
     # Jupyter Book always loads sphinx-thebe, which would add its script twice and name a CDN.
     for listener in list(app.events.listeners["env-before-read-docs"]):
         if listener.handler.__name__ == "init_thebe_core":

@@ -11,9 +11,8 @@ from typing import Any
 
 import nbformat
 
-from poollab import _handout, notebooks
-from poollab.publish import assets, lite_packages, pages
-from poollab.refusal import Refusal
+from poollab._errors import Refusal
+from poollab.publish import assets, handout, lite_packages, notebooks, pages
 
 INSTALLED_EXTENSIONS = [
     "@jupyter-widgets/jupyterlab-manager",
@@ -28,7 +27,7 @@ def build(site: Path, scratch: Path) -> None:
     # Fetched only for a student's own figure, of a kind that the course's charts do not use.
     shutil.copy(str(resources.files("plotly") / "package_data/plotly.min.js"), shared / "plotly")
 
-    course = _handout.describe(_copy_lessons(scratch / "files"), "lite")
+    course = handout.describe(_copy_lessons(scratch / "files"), "lite")
     kernel = {
         "pyodideUrl": "./../_static/poollab/load-pyodide.js",
         "disablePyPIFallback": True,
@@ -43,10 +42,11 @@ def build(site: Path, scratch: Path) -> None:
     }
     installed = Path(sysconfig.get_path("data"), "share", "jupyter", "labextensions")
     # Plotly's own extension is left out for its size: ours draws the charts instead.
-    extensions = [
-        *(installed / name for name in INSTALLED_EXTENSIONS),
-        assets.CLONE / "labextension",
-    ]
+    ours = scratch / "extension"
+    (ours / "static").mkdir(parents=True)
+    assets.copy_scripts("jupyterlab", ours / "static")
+    shutil.copy(assets.WEB / "jupyterlab/package.json", ours)
+    extensions = [*(installed / name for name in INSTALLED_EXTENSIONS), ours]
     building = {
         "apps": ["lab"],
         "federated_extensions": [str(folder) for folder in extensions],
@@ -90,6 +90,6 @@ def _copy_lessons(folder: Path) -> dict[str, Any]:
         if path.parent.name == "labs":
             notebook.cells.insert(1, pages.lab_notice(path.stem))
         name = path.relative_to(lessons).as_posix()
-        copied[name] = _handout.stamped(notebook)
+        copied[name] = handout.stamped(notebook)
         nbformat.write(notebook, folder / name)
     return copied

@@ -12,8 +12,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from poollab._errors import Refusal
 from poollab.publish import assets
-from poollab.refusal import Refusal
 
 # Loaded as the kernel starts, in the versions that are installed here.
 AT_START = [

@@ -7,8 +7,8 @@ from typing import Any
 from docutils import nodes
 from sphinx.application import Sphinx
 
+from poollab._errors import Refusal
 from poollab.publish import assets
-from poollab.refusal import Refusal
 
 
 def add_renderer(app: Sphinx) -> None:

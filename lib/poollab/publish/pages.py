@@ -1,4 +1,4 @@
-"""Turn a notebook's saved charts and explorers into HTML that `web/page.js` brings to life."""
+"""Turn a notebook's saved charts and explorers into HTML for `web/site/page.js`."""
 
 import json
 from html import escape
@@ -7,7 +7,7 @@ from typing import Any
 
 from nbformat import v4
 
-from poollab.servers import needs
+from poollab.servers import requirements
 from poollab.show.chart import EXPLORER, PLOTLY
 
 
@@ -31,8 +31,10 @@ def prepare(notebook: Any, page: PurePosixPath) -> None:
 
 
 def lab_notice(name: str) -> Any:
-    needed = needs.needed_by(name.partition("-")[0])
-    packages = " ".join(needs.PROGRAMS[each].apt for each in needed if each in needs.PROGRAMS)
+    needed = requirements.needed_by(name.partition("-")[0])
+    packages = " ".join(
+        requirements.PROGRAMS[each].apt for each in needed if each in requirements.PROGRAMS
+    )
     programs = (
         f"It also needs Linux, macOS or WSL, and the programs that Debian calls `{packages}`. "
         "`python3 course.py doctor` gives the lines that install what you lack."

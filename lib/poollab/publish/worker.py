@@ -1,4 +1,4 @@
-"""The Python side of the site. It runs in Pyodide, called by `web/worker.js`."""
+"""The Python side of the site. It runs in Pyodide, called by `web/site/worker.js`."""
 
 import ast
 import functools

@@ -2,13 +2,13 @@
 
 from poollab.servers.haproxy import HAProxy
 from poollab.servers.mariadb import MariaDB
-from poollab.servers.needs import LabError, installed, require_lab
 from poollab.servers.nginx import Nginx
 from poollab.servers.pgbouncer import PgBouncer
 from poollab.servers.pgpool import Pgpool
 from poollab.servers.postgresql import PostgreSQL, Replica
 from poollab.servers.redis import Redis
 from poollab.servers.relay import Relay
+from poollab.servers.requirements import LabError, installed, require_lab
 from poollab.servers.server import stop_all
 from poollab.servers.service import Service
 from poollab.servers.sockets import time_waits

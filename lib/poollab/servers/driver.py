@@ -8,7 +8,7 @@ import psycopg
 from psycopg.pq import ExecStatus, PipelineStatus, TransactionStatus
 from psycopg.pq.abc import PGconn
 
-from poollab.servers.endpoint import forget_pg_variables
+from poollab.servers._pg_variables import forget_pg_variables
 
 Connection = psycopg.AsyncConnection[Any]
 

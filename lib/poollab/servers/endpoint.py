@@ -1,10 +1,10 @@
 """How a client reaches anything that speaks PostgreSQL's protocol: the server, or a proxy."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
+from poollab.servers._pg_variables import forget_pg_variables
 from poollab.servers.server import Server, Setting
 
 if TYPE_CHECKING:
@@ -12,17 +12,6 @@ if TYPE_CHECKING:
 
 USER = "librarian"
 DATABASE = "library"
-
-
-def forget_pg_variables() -> None:
-    """Remove PG* from this process's environment.
-
-    Clients fill the gaps in a URL from there, so PGHOSTADDR or PGSERVICE could send a lab to a
-    real database. A URL cannot overrule them all: PGTZ, for one, has no parameter.
-    """
-    for name in [name for name in os.environ if name.startswith("PG")]:
-        del os.environ[name]
-    os.environ["PGGSSENCMODE"] = "disable"  # or a Kerberos ticket would add a round trip
 
 
 def quoted(settings: Mapping[str, Setting]) -> dict[str, Setting]:

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from poollab.servers.needs import LabError
+from poollab.servers.requirements import LabError
 
 HOST = "127.0.0.1"
 FEWEST_DESCRIPTORS = 1024

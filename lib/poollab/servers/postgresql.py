@@ -8,7 +8,7 @@ from importlib import resources
 from typing import Any
 
 from poollab import library
-from poollab.servers import needs
+from poollab.servers import requirements
 from poollab.servers.certificates import certify
 from poollab.servers.endpoint import DATABASE, USER, Endpoint, quoted
 from poollab.servers.server import Command, Server, Setting, settings_text
@@ -22,7 +22,7 @@ class PostgreSQL(Endpoint):
     """`PostgreSQL(max_connections=250)`. With `loans=N`, it has that many seeded loans."""
 
     title = "PostgreSQL"
-    needs = needs.POSTGRES
+    needs = requirements.POSTGRES
     ready = r"ready to accept (read.only )?connections"
     stop_signal = "SIGQUIT"  # at once: nothing here is worth a checkpoint
 

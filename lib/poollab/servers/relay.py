@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from poollab import require
-from poollab.servers.relaying import LOSS
+from poollab import _validate
+from poollab.servers._relay_main import LOSS
 from poollab.servers.server import Command, Server, settings_text
 
 
@@ -26,7 +26,7 @@ class Relay(Server):
     ) -> None:
         self.target = target
         self._udp = bool(udp)
-        self.round_trip = require.seconds("round_trip", round_trip)
+        self.round_trip = _validate.seconds("round_trip", round_trip)
         super().__init__(name or f"relay to {target.name}", upstream=[target])
 
     @property
@@ -48,11 +48,18 @@ class Relay(Server):
         is a model: those bytes come one round trip late, and all that follow wait behind them.
         """
         self.check_running()
-        order = self.write("order", str(require.count("at_least", at_least)), shown=False)
+        order = self.write("order", str(_validate.count("at_least", at_least)), shown=False)
         order.replace(self.folder / LOSS)  # so that the relay never reads half of it
 
     def prepare(self) -> Command:
         fixed = {"port": self.port, "target_port": self.target.port, "round_trip": self.round_trip}
         text = settings_text("{} = {}", fixed | {"udp": self._udp}, {}, truth=("false", "true"))
         config = self.write("relay.toml", text)
-        return [sys.executable, "-I", "-S", "-u", Path(__file__).with_name("relaying.py"), config]
+        return [
+            sys.executable,
+            "-I",
+            "-S",
+            "-u",
+            Path(__file__).with_name("_relay_main.py"),
+            config,
+        ]

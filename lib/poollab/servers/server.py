@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
-from poollab.servers import machine, needs
-from poollab.servers.keeper import LOG, PATIENCE, Keeper
-from poollab.servers.needs import LabError
+from poollab.servers import machine, requirements
+from poollab.servers._supervisor import LOG, PATIENCE, Keeper
+from poollab.servers.requirements import LabError
 from poollab.show.progress import progress
 
 Setting = str | int | float | bool
@@ -49,7 +49,7 @@ class Server:
 
     def __init__(self, name: str | None = None, *, upstream: Sequence[Server] = ()) -> None:
         """`upstream` are the servers that this one connects to. It stops when any of them does."""
-        needs.require(*self.needs.split())
+        requirements.require(*self.needs.split())
         machine.raise_descriptor_limit()
         self.name = name or self.title
         for server in upstream:
@@ -147,7 +147,7 @@ class Server:
 
     @property
     def program(self) -> Path:
-        found = needs.find(self.needs.split()[0])
+        found = requirements.find(self.needs.split()[0])
         assert found
         return found
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
-from poollab import require
+from poollab import _validate
 from poollab.servers.certificates import certify
-from poollab.servers.needs import require as require_installed
+from poollab.servers.requirements import require as require_installed
 from poollab.servers.server import Command, Server
 
 FEWEST_DESCRIPTORS = 32  # Python and an event loop need some before there is any connection
@@ -44,7 +44,7 @@ class Service(Server):
         if not callable(main):
             raise TypeError(f"A Service runs a function, such as main, not {main!r}.")
         if descriptors is not None:
-            require.count("descriptors", descriptors, least=FEWEST_DESCRIPTORS)
+            _validate.count("descriptors", descriptors, least=FEWEST_DESCRIPTORS)
         try:
             self._copy: bytes = cloudpickle.dumps((main, arguments))
         except Exception as error:
@@ -72,4 +72,4 @@ class Service(Server):
         imports = [str(Path(folder).absolute()) for folder in sys.path]
         job = self.write("service.pickle", "", shown=False)
         job.write_bytes(cloudpickle.dumps((imports, here, self._descriptors, self._copy)))
-        return [sys.executable, "-I", "-u", Path(__file__).with_name("serving.py"), job]
+        return [sys.executable, "-I", "-u", Path(__file__).with_name("_service_main.py"), job]

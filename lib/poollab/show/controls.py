@@ -7,7 +7,7 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
-from poollab import require
+from poollab import _validate
 from poollab.timing import figure
 
 MOST_POSITIONS = 2001
@@ -98,7 +98,7 @@ def _even_stops(low: Any, high: Any, step: Any) -> list[float]:
         # A power of ten that gives up to 1,000 stops for whole numbers, and 200 for others.
         step = 10 ** math.ceil(math.log10((high - low) / (1000 if whole else 200)))
         step = max(step, 1) if whole else step
-    require.amount("A slider's step", step, zero=False)
+    _validate.amount("A slider's step", step, zero=False)
     # In decimal, three steps of 0.1 make exactly 0.3.
     first, last, stride = (Decimal(str(number)) for number in (low, high, step))
     count = math.ceil((last - first) / stride)

@@ -92,4 +92,4 @@ class Explorer:
     def _ipython_display_(self) -> None:
         from poollab.show.widgets import display_explorer
 
-        display_explorer(self)
+        display_explorer(self.describe(), self.chart(self.start), self.answer)

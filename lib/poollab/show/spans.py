@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from poollab import require
+from poollab import _validate
 from poollab.show.chart import Chart, Table, axis, label, plotly_figure
 from poollab.show.marks import Bars, Moment
 
@@ -34,7 +34,7 @@ def spans(
     if not drawn:
         raise ValueError("There are no spans, so there is nothing to draw.")
     for span in drawn:
-        require.amount(f"The length of {span.row!r}", span.end - span.start)
+        _validate.amount(f"The length of {span.row!r}", span.end - span.start)
     rows = list(dict.fromkeys(label(span.row) for span in drawn))
     traces = [
         _trace(kind, turn, alike)

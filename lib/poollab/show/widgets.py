@@ -1,27 +1,29 @@
 """An explorer in JupyterLab."""
 
+from collections.abc import Callable
 from typing import Any
 
 import ipywidgets
 
-from poollab.show.chart import EXPLORER, publish
-from poollab.show.explorer import Explorer
+from poollab.show.chart import EXPLORER, Chart, publish
 
 VIEW = "application/vnd.jupyter.widget-view+json"
-# Asks labextension/static/charts.js for a quick redraw. Other front ends draw the figure as usual.
+# Asks web/jupyterlab/charts.js for a quick redraw. Other front ends draw the figure as usual.
 REDRAW = "application/vnd.poollab.redraw+json"
 
 
-def display_explorer(explorer: Explorer) -> None:
-    first = explorer.chart(explorer.start)
-    described = explorer.describe()
+def display_explorer(
+    described: list[dict[str, Any]],
+    first: Chart,
+    answer: Callable[[list[int]], tuple[Chart | None, str]],
+) -> None:
     controls = [_widget(**control) for control in described]
     # A FigureWidget would hold megabytes of state and refuse a replay's frames.
     picture = ipywidgets.Output(outputs=[_output(first.picture())])
     caption = ipywidgets.HTML(first.caption())
 
     def redraw(_: object) -> None:
-        chart, words = explorer.answer([int(control.value) for control in controls])
+        chart, words = answer([int(control.value) for control in controls])
         picture.outputs = [_output(chart.picture() | {REDRAW: {}})] if chart else []
         caption.value = words
 

@@ -1,8 +1,8 @@
 """Size a pool from a trace of its traffic. Lesson 17 and `poollab size` both call `advise`."""
 
-from poollab.sizing.advice import Advice, advise
-from poollab.sizing.ceilings import Fleet, Limits
-from poollab.sizing.files import example, read_trace
+from poollab.sizing.advice.ceilings import Fleet, Limits
+from poollab.sizing.advice.procedure import Advice, advise
+from poollab.sizing.readers.files import example, read_trace
 from poollab.sizing.report import as_json, chart, report
 from poollab.sizing.settings import settings
 from poollab.sizing.trace import Trace, TraceError

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from poollab.show import Chart, Dots, Level, Line, Moment, plot
-from poollab.sizing.advice import HEADROOM, Advice
+from poollab.sizing.advice.procedure import HEADROOM, Advice
+from poollab.sizing.readers.start_times import EPOCH_SECONDS
 from poollab.sizing.settings import settings
-from poollab.sizing.starts import EPOCH_SECONDS
 from poollab.sizing.trace import Steady
 from poollab.timing import figure, ms
 

@@ -2,7 +2,7 @@
 
 from string import Template
 
-from poollab.sizing.advice import Advice
+from poollab.sizing.advice.procedure import Advice
 
 # Prisma hands these to node-postgres.
 _NODE_OPTIONS = """\

@@ -11,9 +11,9 @@ from itertools import accumulate
 from operator import add
 from typing import NamedTuple
 
-from poollab import require
+from poollab import _validate
+from poollab._errors import Refusal
 from poollab.load import poisson
-from poollab.refusal import Refusal
 from poollab.timing import figure, ms
 
 LONGEST = 1e11  # seconds; as an epoch time, this is past the year 5000
@@ -201,8 +201,8 @@ class Steady(Trace):
     """Poisson arrivals and exponential holds. Advice on it comes from the M/M/c formula."""
 
     def __init__(self, rate: float, hold: float) -> None:
-        require.amount("rate", rate, unit="requests a second", zero=False)
-        self.hold_mean = require.seconds("hold", hold, zero=False)
+        _validate.amount("rate", rate, unit="requests a second", zero=False)
+        self.hold_mean = _validate.seconds("hold", hold, zero=False)
         if rate * hold > MOST_MODELLED_LOAD:
             raise TraceError(
                 f"That rate and hold time keep {figure(rate * hold)} connections busy, and the "

@@ -1,0 +1,1 @@
+"""From a Trace to a pool size. Start at `procedure.advise`."""

@@ -1,0 +1,32 @@
+from pathlib import PurePosixPath
+
+import pytest
+
+from poollab._errors import Refusal
+from poollab.cli import main
+from poollab.publish import assets, notebooks, pages
+from poollab.show.chart import PLOTLY
+
+
+def test_a_folder_of_other_files_is_never_replaced(tmp_path, capsys):
+    (tmp_path / "thesis.txt").write_text("mine")
+    assert main(["book", "--out", str(tmp_path)]) == 1
+    assert "did not build" in capsys.readouterr().err
+    assert (tmp_path / "thesis.txt").read_text() == "mine"
+
+
+def test_without_npm_it_says_how_to_install_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(assets, "CLONE", tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(Refusal, match=r"Install Node\.js 26"):
+        assets.install_packages()
+
+
+def test_a_cells_code_cannot_break_out_of_the_page():
+    notebook = notebooks.read(notebooks.lessons_folder() / "welcome.ipynb")
+    for cell in notebook.cells:
+        cell.source += "  # </script><script>"
+    pages.prepare(notebook, PurePosixPath("lessons/welcome"))
+    (output,) = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    assert PLOTLY not in output.data
+    assert output.data["text/html"].count("</script>") == 1

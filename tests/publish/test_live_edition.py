@@ -1,0 +1,48 @@
+import nbformat
+import pytest
+
+from poollab.publish import notebooks
+from poollab.publish.live import live_edition
+
+SIZING = notebooks.lessons_folder() / "03-sizing.ipynb"
+
+
+def sources(notebook, kind):
+    return [cell.source for cell in notebook.cells if cell.cell_type == kind]
+
+
+def filled_in(notebook):
+    for cell in notebook.cells:
+        cell.source = cell.metadata.get("answer", cell.source)
+    return notebook
+
+
+@pytest.mark.parametrize("path", notebooks.all_notebooks(), ids=lambda path: path.stem)
+def test_filled_in_it_has_the_lessons_own_code_and_far_less_prose(path):
+    lesson = notebooks.read(path)
+    live = live_edition(lesson)
+    nbformat.validate(live)
+    assert not any(cell.get("outputs") for cell in live.cells)
+    for blank in (cell for cell in live.cells if "answer" in cell.metadata):
+        assert all(line.startswith("#") for line in blank.source.splitlines())
+    assert sources(filled_in(live), "code")[1:] == sources(lesson, "code")
+    text, prose = ("".join(sources(edition, "markdown")) for edition in (live, lesson))
+    assert text.count("**Predict") == prose.count("**Predict")
+    assert len(text) < 0.7 * len(prose)
+    assert lesson == notebooks.read(path), "the original was changed"
+
+
+@pytest.mark.parametrize(
+    "path", sorted(notebooks.lessons_folder().glob("*.ipynb")), ids=lambda path: path.stem
+)
+def test_filled_in_it_runs(path, tmp_path):
+    live = filled_in(live_edition(notebooks.read(path)))
+    notebooks.run(live, tmp_path)
+    assert all(cell.execution_count for cell in live.cells if cell.cell_type == "code")
+
+
+def test_formulas_and_tasks_stay_and_sources_go():
+    text = "\n".join(sources(live_edition(notebooks.read(SIZING)), "markdown"))
+    assert r"\text{capacity} = \frac{\text{size}}{\text{hold}}" in text
+    assert "Use arithmetic: the check tries bursts of thousands" in text
+    assert "Sources" not in text
