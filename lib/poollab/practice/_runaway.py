@@ -42,7 +42,8 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         undo.callback(threading.settrace, threading.gettrace())
         undo.callback(watch.end)
         # A call that blocks, such as Lock.acquire, runs no more lines. Only a signal can end it.
-        if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if sys.platform != "win32" and hasattr(signal, "setitimer") and on_main_thread:
             undo.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, watch.ring))
             tick = 0.5 if seconds else 0
             before = signal.setitimer(signal.ITIMER_REAL, tick, tick)
