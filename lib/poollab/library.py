@@ -1,4 +1,4 @@
-"""The lending library's database, and a Driver for it."""
+"""The lending library's database, and a Driver adapter for SQLite."""
 
 import datetime
 import os
@@ -18,7 +18,7 @@ from poollab.sqlite_watch import WatchedConnection
 COUNT_OUT = "SELECT count(*) FROM loan WHERE return_date IS NULL"
 
 # SQLite keeps four bytes of its header, at offset 68, for a program to mark its own files.
-_MARK = b"pool"
+_MARK = int.from_bytes(b"pool")
 MOST_LOANS = 10_000_000
 
 
@@ -70,7 +70,7 @@ def _is_ours(path: Path) -> bool:
     except (sqlite3.DatabaseError, FileNotFoundError) as error:
         _refuse_if_locked(path, getattr(error, "sqlite_errorcode", 0))
         return False
-    return bool(mark == int.from_bytes(_MARK))
+    return bool(mark == _MARK)
 
 
 def _refuse_if_locked(path: Path, status: int) -> None:
@@ -88,7 +88,7 @@ def _copy_over(database: sqlite3.Connection, path: Path) -> None:
 
 def _fill(database: sqlite3.Connection, loans: int | None) -> None:
     script = resources.files("poollab_data").joinpath("library.sql").read_text(encoding="utf-8")
-    database.executescript(f"BEGIN; PRAGMA application_id = {int.from_bytes(_MARK)}; {script}")
+    database.executescript(f"BEGIN; PRAGMA application_id = {_MARK}; {script}")
     if loans is not None:
         last = 5 + loans // 20
         books = ((n, f"Volume {n}", "Anonymous") for n in range(6, last + 1))
@@ -110,10 +110,10 @@ def _seeded_loans(count: int, last_id: int) -> Iterator[tuple[object, ...]]:
 
 
 class SQLiteDriver:
-    """Lends connections to one SQLite file. `setup` is called on each new one.
+    """Opens connections to one SQLite file. `setup` is called on each new one.
 
     A borrower can change dozens of things about a connection, and some, such as what
-    `last_insert_rowid()` returns, cannot be put back. So this driver only notices whether a
+    `last_insert_rowid()` returns, cannot be put back. So this adapter only notices whether a
     borrower did anything but read. If so, reset raises, and the pool opens a new connection.
     """
 

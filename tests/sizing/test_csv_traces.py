@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -31,12 +32,10 @@ def joined(top, encoding="utf-8", last="\n"):
 SAVED_AS = {
     "clean": CLEAN,
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
-    "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
     "joined with cat": joined(HEADER),
     "joined, with titles and byte-order marks": joined(f"Monday\n{HEADER}", "utf-8-sig"),
     "joined, with no last line break": joined(HEADER, last=""),
-    "joined Unicode text": joined(HEADER, "utf-16"),
     "joined gzip": b"".join(gzip.compress(f"{HEADER}\n{row}\n".encode()) for row in ROWS),
     "ends": "start,end\n1790586000.25,1790586000.2625\n1790586000.75,1790586001.984\n"
     "1790586002,1790586002.000125",
@@ -108,7 +107,8 @@ REFUSED = [
     ("start,hold_ms\n", "no request"),
     ("start,hold_ms\n1,0\n", "Every hold time is 0"),
     ("\n", "is empty"),
-    (b"PK\x03\x04\x14\0\0\0", "not a text file"),
+    (b"PK\x03\x04\x14\0\0\0", "not UTF-8 text.*unpack it"),
+    (CLEAN.replace(",", "\t").encode("utf-16"), 'save it as "CSV UTF-8"'),  # Excel's Unicode text
 ]
 
 
@@ -159,7 +159,7 @@ def test_files_are_joined_but_not_with_themselves(write):
 @pytest.fixture
 def piped(monkeypatch):
     def piped(content):
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content), "utf-8"))
         return "-"
 
     return piped
@@ -168,6 +168,25 @@ def piped(monkeypatch):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_a_pipe_is_read(piped, pack):
     assert pairs(piped(pack(CLEAN.encode()))) == EXPECTED
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs /dev/fd")
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_pipe_with_a_name_is_read(pack):
+    """As a shell gives it for `<(command)`."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(pack(CLEAN.encode()))
+        assert pairs(f"/dev/fd/{reading}") == EXPECTED
+
+
+def test_the_limit_is_for_all_the_files_together(write, monkeypatch):
+    monkeypatch.setattr(text_files, "MOST_LINES", 6)
+    first, second = write(CLEAN, "a"), write(CLEAN, "b")
+    assert pairs(first) == EXPECTED
+    with pytest.raises(TraceError, match="over the limit"):
+        read_trace(first, second)
 
 
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_LINES"])

@@ -59,12 +59,13 @@ def _watch_sqlalchemy(pool: Any, recorder: _Recorder) -> None:
     if _is(pool, "sqlalchemy.StaticPool", "sqlalchemy.SingletonThreadPool"):
         name = type(pool).__name__
         raise TypeError(f"pool_recorder cannot watch a {name}: its callers share a connection.")
+    # The pool's entry and the caller's connection are two objects with the same `record_info`.
     after: dict[str, _Hook] = {
-        "connect": lambda c: recorder.given(c.result and c.result._connection_record, c.start),
-        "_do_get": lambda c: recorder.taken(c.result),
+        "connect": lambda c: recorder.given(c.result and c.result.record_info, c.start),
+        "_do_get": lambda c: recorder.taken(c.result and c.result.record_info),
     }
     # This comes after the reset, and after every checkin listener.
-    before: dict[str, _Hook] = {"_do_return_conn": lambda c: recorder.freed(c.args[1])}
+    before: dict[str, _Hook] = {"_do_return_conn": lambda c: recorder.freed(c.args[1].record_info)}
     recorder.subclass(pool, before, after)  # engine.dispose() makes a new pool of the same class
 
 

@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 
 from poollab.show import Chart, Dots, Level, Line, Moment, plot
 from poollab.sizing.advice.procedure import HEADROOM, Advice
-from poollab.sizing.readers.start_times import EPOCH_SECONDS
 from poollab.sizing.settings import settings
-from poollab.sizing.trace import Steady
+from poollab.sizing.trace import Steady, is_epoch_time
 from poollab.timing import figure, ms
 
 WIDTH = 80
@@ -124,7 +123,7 @@ def _traffic(advice: Advice) -> list[str]:
         ]
     if len(stretch.rows) < len(trace):
         when = f"{stretch.begins:,.0f} to {stretch.begins + stretch.seconds:,.0f} s from the start"
-        if EPOCH_SECONDS[0] <= trace.began < EPOCH_SECONDS[1]:
+        if is_epoch_time(trace.began):
             when += f" (from {datetime.fromtimestamp(trace.began + stretch.begins, UTC):%F %T} UTC)"
         found.append(
             f"The size and the waits are for the busiest stretch, {when}. It has {stretch}."

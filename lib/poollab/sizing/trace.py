@@ -1,5 +1,6 @@
 """A trace: when each request asked one pool for a connection, and how long it kept it."""
 
+import heapq
 import math
 import random
 from array import array
@@ -226,6 +227,20 @@ class Steady(Trace):
 
     def __repr__(self) -> str:
         return f"A model with no bursts: {_little(self.rate, self.hold_mean)}"
+
+
+def is_epoch_time(seconds: float) -> bool:
+    return 1.4e9 <= seconds < 2.2e9  # the years 2014 to 2039
+
+
+def under_way(spans: Iterable[tuple[float, float]]) -> Iterator[int]:
+    """How many of these sorted (at, duration) pairs overlap, just after each one begins."""
+    ends: list[float] = []
+    for at, duration in spans:
+        while ends and ends[0] <= at + 1e-6:  # starts are rounded to this
+            heapq.heappop(ends)
+        heapq.heappush(ends, at + duration)
+        yield len(ends)
 
 
 def _little(rate: float, hold: float) -> str:

@@ -1,18 +1,16 @@
 """Whether a trace shows what callers wanted, or only what a test or a clock let through."""
 
-import heapq
 import math
 import random
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from statistics import correlation, median, pstdev
 
 from poollab.sizing.advice.ceilings import Fleet
-from poollab.sizing.trace import ENOUGH_FOR_A_P99, ENOUGH_TO_JUDGE, Steady, Trace
+from poollab.sizing.trace import ENOUGH_FOR_A_P99, ENOUGH_TO_JUDGE, Steady, Trace, under_way
 from poollab.timing import figure
 
-_DECIMAL_PLACES = (0.01, 0.1, 0.0864, 0.864, 8.64, 86.4)  # of a second, and of a day
+_ROUNDING_STEPS = (0.01, 0.1, 0.0864, 0.864, 8.64, 86.4)  # decimals of a second, and of a day
 
 
 def flaws(trace: Trace, threads: int | None = None) -> list[str]:
@@ -29,7 +27,7 @@ def flaws(trace: Trace, threads: int | None = None) -> list[str]:
             "away from a spreadsheet that rounds them."
         )
     elif (_starts_follow_finishes(trace) or _arrivals_ease_off(trace)) and (
-        threads != max(_under_way(trace))  # no pool needs more than a connection for each thread
+        threads != max(under_way(trace))  # no pool needs more than a connection for each thread
     ):
         found.append(
             "New requests come only as earlier ones finish. If this is a closed loop, record real "
@@ -91,7 +89,7 @@ def doubts(trace: Trace, fleet: Fleet | None = None) -> list[str]:
             "times include the wait for a connection, or the database was overloaded, this size "
             "is far too large. Record at the pool: `poollab recorder` prints the recorder."
         )
-    seen = Counter(_under_way(trace))
+    seen = Counter(under_way(trace))
     most = max(seen)
     # Free traffic touches its peak rarely. Traffic that meets a cap piles up there.
     if most > 1 and seen[most] > max(seen[most - 1], 0.01 * len(trace), 20):
@@ -101,16 +99,6 @@ def doubts(trace: Trace, fleet: Fleet | None = None) -> list[str]:
             "this size is too small."
         )
     return found
-
-
-def _under_way(requests: Iterable[tuple[float, float]]) -> Iterator[int]:
-    """How many hold a connection just after each arrival, if nobody waits."""
-    ends: list[float] = []
-    for at, hold in requests:
-        while ends and ends[0] <= at + 1e-6:  # starts are rounded to this
-            heapq.heappop(ends)
-        heapq.heappush(ends, at + hold)
-        yield len(ends)
 
 
 def _holds_drift(trace: Trace) -> bool:
@@ -140,7 +128,7 @@ def _rounded_to(trace: Trace) -> str | None:
     if tick in (1, 60) and _in_whole_seconds(trace):
         return "a whole second or minute"
     # Bursts that really come on a timer are alike. Rounding makes heaps of all sizes.
-    if tick in _DECIMAL_PLACES and len(set(stamps.values())) > 3:
+    if tick in _ROUNDING_STEPS and len(set(stamps.values())) > 3:
         return f"a multiple of {tick:g} s"
     return None
 
@@ -153,7 +141,7 @@ def _starts_follow_finishes(trace: Trace) -> bool:
     starts, holds = trace.starts[middle], trace.holds[middle]
     shuffled = random.Random(0).sample(holds.tolist(), len(holds))
     real, by_chance = (
-        list(_under_way(zip(starts, these, strict=True)))[len(starts) // 5 :]
+        list(under_way(zip(starts, these, strict=True)))[len(starts) // 5 :]
         for these in (holds, shuffled)
     )
     return pstdev(by_chance) > 0.6 and pstdev(real) < 0.35 * pstdev(by_chance)

@@ -11,17 +11,13 @@ from typing import NamedTuple
 
 from poollab.sizing.readers import metrics, numbers_and_dates, start_times
 from poollab.sizing.readers.numbers_and_dates import Column
-from poollab.sizing.readers.text_files import lines_of
+from poollab.sizing.readers.text_files import HEAD, lines_of
 from poollab.sizing.trace import LONGEST, Remarks, Rows, TraceError
 
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86_400.0}
 HEADER_WITHIN = 100  # lines
 # In place of a hold time, for a request that got no connection.
-NO_HOLD = frozenset(
-    spelling(word)
-    for word in ("failed", "skipped", "timeout", "timed out", "serialization", "deadlock")
-    for spelling in (str.lower, str.upper, str.capitalize)
-)
+NO_HOLD = {"failed", "skipped", "timeout", "timed out", "serialization", "deadlock"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ class Layout:
 
 
 class _Header(NamedTuple):
-    line: int
+    top: list[str]  # the lines down to the header's own
     separator: str
     cells: list[str]
     start_at: int
@@ -60,18 +56,15 @@ class _Header(NamedTuple):
 
 
 def read(name: str, text: str, layout: Layout, remarks: Remarks) -> Rows:
-    head = text[:100_000]
-    other_kind = metrics.recognise(name, head)
-    lines = head.split("\n")
-    if not (header := _find_header(name, lines, layout)):
-        raise TraceError(other_kind or _no_header(name, lines, layout))
+    other_kind = metrics.recognise(name, text[:HEAD])
+    header = _header(name, text, layout, other_kind)
     if _key(header.cells[header.second_at]) == _key(Layout.hold_column):
         other_kind = None  # it is a trace, whatever words its other columns have
     if other_kind:
         remarks.flaws.append(other_kind)
-    if header.line > 1:
-        remarks.notes.append(f"{name}: the header is on line {header.line}; all above is a title.")
-    text = _without_repeats(name, text, lines[: header.line], remarks.notes)
+    if (line := len(header.top)) > 1:
+        remarks.notes.append(f"{name}: the header is on line {line}; all above is a title.")
+    text = _without_repeats(name, text, header.top, remarks.notes)
     start, second = _columns(name, text, header)
     if not start.texts:
         return Rows([])
@@ -94,9 +87,8 @@ def read(name: str, text: str, layout: Layout, remarks: Remarks) -> Rows:
 
 def read_recorded(name: str, text: str, first_line: int, remarks: Remarks) -> Rows:
     """A file of the recorder's, whose units are known and whose every row is a request."""
-    layout, lines = Layout(start_unit="s"), text[:100_000].split("\n")
-    if not (header := _find_header(name, lines, layout)):
-        raise TraceError(_no_header(name, lines, layout))
+    layout = Layout(start_unit="s")
+    header = _header(name, text, layout)
     start, hold = _columns(name, text, header, first_line - 1)
     values = numbers_and_dates.numbers(hold, header.separator, None, remarks.notes)
     times = _times(start, 0, header, layout, remarks.notes) if start.texts else []
@@ -114,18 +106,19 @@ def _unit_in(name: str) -> str | None:
     return _key(found[0]) if found else None
 
 
-def _find_header(name: str, head: list[str], layout: Layout) -> _Header | None:
-    for line, text in enumerate(head[:HEADER_WITHIN], 1):
+def _header(name: str, text: str, layout: Layout, other_kind: str | None = None) -> _Header:
+    head = text[:HEAD].split("\n")
+    for line, row in enumerate(head[:HEADER_WITHIN], 1):
         for separator in ",;\t|":
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+            cells = next(csv.reader([row], delimiter=separator, skipinitialspace=True), [])
             start = _places(layout.start_column, cells)
             hold = [at for at, cell in enumerate(cells) if _key(cell) == _key(layout.hold_column)]
             second = hold or _places(layout.end_column, cells)
             if start and second and start != second:
                 if len(start) + len(second) > 2:
                     raise TraceError(f"{name}, line {line}: two columns have the same name.")
-                return _Header(line, separator, cells, start[0], second[0], has_ends=not hold)
-    return None
+                return _Header(head[:line], separator, cells, start[0], second[0], not hold)
+    raise TraceError(other_kind or _no_header(name, head, layout))
 
 
 def _places(name: str, cells: list[str]) -> list[int]:
@@ -165,9 +158,9 @@ def _columns(name: str, text: str, header: _Header, lines_before: int = 0) -> tu
         for at in (start_at, second_at, start_at)
     )
     width = max(at for at, cell in enumerate(header.cells, 1) if _key(cell))
-    below = islice(lines_of(text), header.line, None)
+    below = islice(lines_of(text), len(header.top), None)
     rows = csv.reader(below, delimiter=header.separator, skipinitialspace=True, strict=True)
-    line = above = lines_before + header.line
+    line = above = lines_before + len(header.top)
     try:
         for cells in rows:
             line = above + rows.line_num
@@ -179,7 +172,7 @@ def _columns(name: str, text: str, header: _Header, lines_before: int = 0) -> tu
                     )
                 cells += [""] * width
             started, held = cells[start_at].strip(), cells[second_at].strip()
-            if held in NO_HOLD:
+            if held.lower() in NO_HOLD:
                 failed.texts.append(started)
                 failed.lines.append(line)
             elif started or "".join(cells).strip():

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib import resources
 from itertools import chain
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from poollab.sizing.readers import csv_file, pgbench_log, text_files
-from poollab.sizing.trace import Remarks, Rows, Trace, TraceError
+from poollab.sizing.trace import Remarks, Rows, Trace, TraceError, under_way
 
 # The recorder's first line. It is found anywhere in a file, so that files can be joined with cat.
 _RECORDER = re.compile(r"# pool_recorder format=(\d+) host=([^\s,;]*) pid=(\d+)")
@@ -30,22 +30,20 @@ def read_trace(*paths: str | Path, **layout: Any) -> Trace:
     the busiest pool's trace, with the rest in its `others`.
     """
     table, remarks = csv_file.Layout(**layout), Remarks()
-    files = text_files.find(paths, remarks.notes)
     joined = _Pool("the trace", "", [])
     pools: list[_Pool] = []
-    for file in files:
-        text = file.text()
-        if _RECORDER.search(text, 0, 100_000):
-            pools += _recorded(file.name, text, remarks)
+    for name, text, in_folder in text_files.find(paths, remarks.notes):
+        if _RECORDER.search(text, 0, text_files.HEAD):
+            pools += _recorded(name, text, remarks)
         elif not text or text.isspace():
-            if not file.in_folder:
-                raise TraceError(f"{file.name} is empty.")
+            if not in_folder:
+                raise TraceError(f"{name} is empty.")
         elif pgbench_log.recognises(text):
-            joined.parts.append(pgbench_log.read(file.name, text, remarks))
-        elif file.in_folder:
-            pools.append(_Pool(file.name, "", [csv_file.read(file.name, text, table, remarks)]))
+            joined.parts.append(pgbench_log.read(name, text, remarks))
+        elif in_folder:
+            pools.append(_Pool(name, "", [csv_file.read(name, text, table, remarks)]))
         else:
-            joined.parts.append(csv_file.read(file.name, text, table, remarks))
+            joined.parts.append(csv_file.read(name, text, table, remarks))
     if len(joined.parts) > 1:
         remarks.notes.append(f"The {len(joined.parts)} files are all the traffic of one pool.")
     return _together([*pools, joined], remarks)
@@ -101,8 +99,7 @@ def _together(pools: list[_Pool], remarks: Remarks) -> Trace:
             )
     if not (traces := list(found.values())):
         raise TraceError("The trace has no request with a hold time. Record while some are served.")
-    processes, pools_at_once = _most_at_once(traces)
-    remarks.fleet = {"instances": math.ceil(pools_at_once / processes), "processes": processes}
+    remarks.fleet = _fleet(traces)
     busiest, *others = sorted(
         (trace for _, trace in traces), key=lambda trace: -len(trace) * trace.hold_mean
     )
@@ -110,13 +107,11 @@ def _together(pools: list[_Pool], remarks: Remarks) -> Trace:
     return busiest
 
 
-def _most_at_once(traces: list[tuple[str, Trace]]) -> tuple[int, int]:
-    """The most pools at one time on one host, and on all. A worker's successor is not one more."""
-    changes = [(trace.began, 1, host) for host, trace in traces]
-    changes += [(trace.began + trace.seconds, -1, host) for host, trace in traces]
-    running: Counter[str] = Counter()
-    on_one = on_all = 1
-    for _, change, host in sorted(changes):
-        running[host] += change
-        on_one, on_all = max(on_one, running[host]), max(on_all, running.total())
-    return on_one, on_all
+def _fleet(traces: list[tuple[str, Trace]]) -> dict[str, int]:
+    """Counts the pools that ran at the same time, so a worker's successor is not one more."""
+    lives: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for host, trace in traces:
+        lives[host].append((trace.began, trace.seconds))
+    on_one = max(max(under_way(sorted(on_host))) for on_host in lives.values())
+    on_all = max(under_way(sorted(chain(*lives.values()))))
+    return {"instances": math.ceil(on_all / on_one), "processes": on_one}

@@ -1,4 +1,4 @@
-"""Files that people have in place of a trace: what each is, and the way from it to a size."""
+"""Recognise metrics and summaries, which are not traces, and say how to get a size from each."""
 
 import re
 from collections import Counter

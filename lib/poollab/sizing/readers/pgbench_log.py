@@ -6,10 +6,10 @@ there was a --rate, then the retries if there was a --max-tries. The time includ
 
 import re
 from array import array
-from collections import Counter
+from collections import defaultdict
 from statistics import median
 
-from poollab.sizing.readers.text_files import lines_of
+from poollab.sizing.readers.text_files import HEAD, lines_of
 from poollab.sizing.trace import Remarks, Rows, TraceError
 
 _NO_TIME = frozenset({"failed", "skipped", "serialization", "deadlock"})
@@ -17,16 +17,14 @@ _LINE = re.compile(r"\d+ \d+ \w+( \d+){3,}")
 
 
 def recognises(log: str) -> bool:
-    first = log[:100_000].strip().partition("\n")[0]
+    first = log[:HEAD].strip().partition("\n")[0]
     return bool(_LINE.fullmatch(" ".join(first.split())))
 
 
 def read(name: str, log: str, remarks: Remarks) -> Rows:
     failed = []
     starts, times, sevenths = array("q"), array("q"), array("q")  # in microseconds
-    logged: Counter[str] = Counter()
-    lowest: dict[str, int] = {}
-    highest: dict[str, int] = {}
+    logged: dict[str, array[int]] = defaultdict(lambda: array("q"))  # by client: their numbers
     last_end: dict[str, int] = {}
     width = back_to_back = 0
     for line, text in enumerate(lines_of(log), 1):
@@ -36,10 +34,8 @@ def read(name: str, log: str, remarks: Remarks) -> Rows:
         try:
             if len(fields) != width or width > 8:
                 raise ValueError
-            client, number = fields[0], int(fields[1])
-            logged[client] += 1
-            lowest[client] = min(number, lowest.get(client, number))
-            highest[client] = max(number, highest.get(client, number))
+            client = fields[0]
+            logged[client].append(int(fields[1]))
             end = int(fields[4]) * 1_000_000 + int(fields[5])
             if fields[2] in _NO_TIME:
                 failed.append(end / 1e6)  # the log does not say when it was due
@@ -72,7 +68,7 @@ def read(name: str, log: str, remarks: Remarks) -> Rows:
             "pgbench's schedule gives each start, and its time less the seventh field, the lag, "
             "gives each hold. It writes a file for each thread, and all are taken to be here."
         )
-    if logged.total() < 0.9 * sum(highest[one] - lowest[one] + 1 for one in logged):
+    if sum(map(len, logged.values())) < 0.9 * sum(max(n) - min(n) + 1 for n in logged.values()):
         remarks.flaws.append(
             "The log holds only some of the transactions, so it understates the load. "
             "Run pgbench again without --sampling-rate."

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from poollab.sizing.readers.numbers_and_dates import Column
-from poollab.sizing.trace import ENOUGH_TO_JUDGE, LONGEST
+from poollab.sizing.trace import ENOUGH_TO_JUDGE, LONGEST, is_epoch_time
 
-EPOCH_SECONDS = (1.4e9, 2.2e9)  # the years 2014 to 2039
 _SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2099
 _SHORTENED = re.compile(r"\d[.,]\d{1,8}[eE]\+?(0?9|1\d)")  # an epoch time as 1.79E+09
 
@@ -29,7 +28,7 @@ def refuse_unless_seconds(column: Column, values: list[float], hold: float) -> N
         doubt, unit = "a spreadsheet's time of day", "days"
     elif many and last < 1e8 and _whole_and_scattered(values):
         doubt, unit = "in milliseconds, as every start is a whole number", "ms"
-    elif many and not EPOCH_SECONDS[0] <= last < EPOCH_SECONDS[1] and _nearly_idle(values, hold):
+    elif many and not is_epoch_time(last) and _nearly_idle(values, hold):
         doubt, unit = "in milliseconds: in seconds, the pool would be nearly idle", "ms"
     else:
         return
