@@ -133,7 +133,7 @@ async def compare(library, url, folder):
         watch(target, folder)
         rounds = [(await microseconds(plain), await microseconds(watched)) for _ in range(ROUNDS)]
     (recording,) = folder.iterdir()
-    assert len(recording.read_text().splitlines()) == 2 + ROUNDS * CHECKOUTS
+    assert len(recording.read_text("utf-8").splitlines()) == 2 + ROUNDS * CHECKOUTS
     costs = [with_it - without for without, with_it in rounds]
     return statistics.median(without for without, _ in rounds), statistics.quantiles(costs)
 

@@ -54,8 +54,8 @@ SERVICES = {
 
 def poollab(*arguments):
     """What the command prints, or its message if it refuses."""
-    command = [sys.executable, "-m", "poollab", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command = [sys.executable, "-X", "utf8", "-m", "poollab", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
     return done.stderr if done.returncode else done.stdout
 
 

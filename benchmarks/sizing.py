@@ -46,7 +46,7 @@ KINDS = {
 def write(path, header, row, count, seed=0):
     """Streamed, since a child's peak memory starts from this process's."""
     draw, start = random.Random(seed).expovariate, 1_790_586_000.0
-    with path.open("w") as file:
+    with path.open("w", encoding="utf-8") as file:
         print(header, file=file)
         for number in range(count):
             start += draw(1000)
@@ -84,7 +84,7 @@ def main():
         printed, seconds, megabytes = measure(recording)
         assert json.loads(printed)["requests"] == 1_000_000
         print(f"A folder of 8 processes, 1,000,000 rows: {seconds:.2f} s, {megabytes:.0f} MB")
-        with path.open("w") as file:
+        with path.open("w", encoding="utf-8") as file:
             file.writelines("1790586000.125000,12.500\n" * 1000 for _ in range(MOST_LINES // 999))
         printed, seconds, _ = measure(path)
         assert b"over the limit" in printed

@@ -68,7 +68,8 @@ def renewals(postgres, folder):
 
 def pgbench(postgres, folder, *options):
     """Run pgbench in `folder`, and return its logs."""
-    (folder / "search.sql").write_text("\\set ms random(5, 25)\nSELECT pg_sleep(:ms / 1000.0);\n")
+    script = "\\set ms random(5, 25)\nSELECT pg_sleep(:ms / 1000.0);\n"
+    (folder / "search.sql").write_text(script, "utf-8")
     program = postgres.program.resolve().with_name("pgbench")
     url = postgres.url().replace(f":{postgres.password}@", "@")  # anyone can read a command line
     subprocess.run(
@@ -86,8 +87,9 @@ def record(postgres, folder):
         with tempfile.TemporaryDirectory() as scratch:
             traffic(postgres, scratch)
             (recording,) = Path(scratch).iterdir()
-            _, rows = recording.read_text().split("\n", 1)  # the first line names this machine
-            (folder / f"{traffic.__name__}.csv").write_text(rows)
+            # The first line names this machine.
+            _, rows = recording.read_text("utf-8").split("\n", 1)
+            (folder / f"{traffic.__name__}.csv").write_text(rows, "utf-8")
     runs = {
         "pgbench-rate.log": ["--client=16", "--time=6", "--rate=200"],
         "pgbench-closed.log": ["--client=8", "--time=2"],

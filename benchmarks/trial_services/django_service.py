@@ -13,7 +13,7 @@ from django.db import OperationalError, connection
 from django.http import JsonResponse
 from django.urls import path
 
-trial = json.loads(Path("trial.json").read_text())
+trial = json.loads(Path("trial.json").read_text("utf-8"))
 url = urlsplit(trial["url"])
 DATABASES = {
     "default": {

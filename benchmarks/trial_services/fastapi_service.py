@@ -11,7 +11,7 @@ import sqlalchemy
 from fastapi import Depends, FastAPI
 from sqlalchemy.orm import Session
 
-trial = json.loads(Path("trial.json").read_text())
+trial = json.loads(Path("trial.json").read_text("utf-8"))
 pasted = {"url": trial["url"].replace("postgresql:", "postgresql+psycopg:", 1)}
 exec(trial["settings"], pasted)
 engine = pasted["engine"]

@@ -56,7 +56,11 @@ def another_database(path):
 
 @pytest.mark.parametrize(
     "make",
-    [lambda path: path.write_text("my thesis"), lambda path: path.touch(), another_database],
+    [
+        lambda path: path.write_text("my thesis", "utf-8"),
+        lambda path: path.touch(),
+        another_database,
+    ],
     ids=["text", "empty", "database"],
 )
 def test_a_foreign_file_is_never_replaced(path, make):

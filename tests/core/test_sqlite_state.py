@@ -39,7 +39,7 @@ def state_of(connection):
     return [
         connection.in_transaction,
         connection.isolation_level,
-        getattr(connection, "autocommit", None),
+        connection.autocommit,
         getattr(connection, "note", None),
         connection.getlimit(sqlite3.SQLITE_LIMIT_LENGTH),
         *(connection.execute(probe).fetchall() for probe in PROBES),

@@ -40,7 +40,7 @@ class PastedPgBouncer(PgBouncer):
 
     def prepare(self):
         program, config = super().prepare()
-        databases, private = config.read_text().split("[pgbouncer]\n")
+        databases, private = config.read_text("utf-8").split("[pgbouncer]\n")
         if self.version >= (1, 21):
             private += "max_prepared_statements = 0\n"  # the pools must not depend on it
         return [program, self.write(config.name, f"{self.text}\n{private}\n{databases}")]
@@ -54,7 +54,7 @@ def build(product, text, folder, need):
 
     def write(name, content):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f"{content}\n")
+        (folder / name).write_text(f"{content}\n", "utf-8")
         return folder / name
 
     def need_package(package, path):
@@ -93,7 +93,7 @@ def started(command, text, url):
     names = ["PROBE_URL", *re.findall(r"process\.env\.(\w+)", text)]
     environment = os.environ | dict.fromkeys(names, url)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
+    with subprocess.Popen(command, env=environment, encoding="utf-8", **pipes) as process:
 
         def answer():
             watchdog = threading.Timer(20, process.kill)  # for a checkout with no timeout

@@ -64,7 +64,9 @@ def test_plain_files_in_a_folder_are_a_pool_each(size, write, tmp_path):
 def test_plain_files_with_one_name_and_one_first_start_are_not_copies(size, tmp_path):
     for host, hold_ms in (("a", 5), ("b", 400)):
         (tmp_path / host).mkdir()
-        (tmp_path / host / "trace.csv").write_text("start,hold_ms\n" + f"0,{hold_ms}\n" * 3)
+        (tmp_path / host / "trace.csv").write_text(
+            "start,hold_ms\n" + f"0,{hold_ms}\n" * 3, "utf-8"
+        )
     advice = size(tmp_path / "a", tmp_path / "b")
     assert (len(advice["pools"]), advice["size_needed"]) == (2, 3)
 

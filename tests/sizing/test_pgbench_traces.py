@@ -3,7 +3,7 @@ import pytest
 from poollab.sizing import example, read_trace
 
 RATE, CLOSED = (
-    example(f"pgbench-{kind}.log").read_text().splitlines() for kind in ("rate", "closed")
+    example(f"pgbench-{kind}.log").read_text("utf-8").splitlines() for kind in ("rate", "closed")
 )
 
 

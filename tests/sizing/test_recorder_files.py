@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -34,19 +35,31 @@ def warnings(caplog):
     return lambda: [each.getMessage() for each in caplog.records if each.name == "pool_recorder"]
 
 
-def watched(folder, **options):
-    """A function that makes checkouts from a new pool."""
-    engine = sqlalchemy.create_engine(
-        "sqlite://", poolclass=sqlalchemy.QueuePool, connect_args={"check_same_thread": False}
-    )
-    watch(engine, folder, **options)
+@pytest.fixture
+def watched():
+    """Watches a new pool, and returns a function that makes checkouts from it."""
+    opened = []
 
-    def checkouts(count=1):
-        for _ in range(count):
-            engine.raw_connection().close()
+    def connect():
+        opened.append(connection := sqlite3.connect(":memory:", check_same_thread=False))
+        return connection
 
-    checkouts.engine = engine
-    return checkouts
+    def watched(folder, **options):
+        engine = sqlalchemy.create_engine(
+            "sqlite://", poolclass=sqlalchemy.QueuePool, creator=connect
+        )
+        watch(engine, folder, **options)
+
+        def checkouts(count=1):
+            for _ in range(count):
+                engine.raw_connection().close()
+
+        checkouts.engine = engine
+        return checkouts
+
+    yield watched
+    for connection in opened:
+        connection.close()
 
 
 @pytest.fixture
@@ -63,8 +76,10 @@ def program(tmp_path):
     shutil.copy(SOURCE, tmp_path / "pool_recorder.py")
 
     def program(code):
-        command = [sys.executable, "-B", "-c", dedent(start) + dedent(code)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+        command = [sys.executable, "-B", "-X", "utf8", "-c", dedent(start) + dedent(code)]
+        return subprocess.run(
+            command, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=60
+        )
 
     return program
 
@@ -89,36 +104,38 @@ def test_a_pool_whose_callers_share_a_connection_is_refused(kind, folder):
         watch(sqlalchemy.create_engine("sqlite://", poolclass=kind), folder)
 
 
-def test_a_library_without_a_method_that_it_needs_is_refused(folder, monkeypatch):
+def test_a_library_without_a_method_that_it_needs_is_refused(watched, folder, monkeypatch):
     monkeypatch.delattr(sqlalchemy.Pool, "connect")
     with pytest.raises(TypeError, match="QueuePool that has no connect"):
         watched(folder)
 
 
-def test_an_error_in_the_recorder_does_not_reach_the_service(folder, warnings, monkeypatch):
+def test_an_error_in_the_recorder_does_not_reach_the_service(
+    watched, folder, warnings, monkeypatch
+):
     monkeypatch.delattr(recorder._Recorder, "given")
     watched(folder)(3)
     [warning] = warnings()
     assert "AttributeError" in warning
 
 
-def test_the_file_is_made_at_the_first_row_and_names_its_process(folder, monkeypatch):
+def test_the_file_is_made_at_the_first_row_and_names_its_process(watched, folder, monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "web 1,a/b")
     checkouts = watched(folder)
     assert not folder.exists()
     checkouts()
     [path] = folder.iterdir()
-    first = path.read_text().splitlines()[0]
+    first = path.read_text("utf-8").splitlines()[0]
     assert first == f"# pool_recorder format=1 host=web_1_a_b pid={os.getpid()}"
 
 
-def test_pools_with_the_same_host_and_pid_have_their_own_files(folder):
+def test_pools_with_the_same_host_and_pid_have_their_own_files(watched, folder):
     for count in (1, 2, 3):
         watched(folder)(count)
     assert sorted(len(some) for _, some in files(folder)) == [1, 2, 3]
 
 
-def test_a_relative_folder_stays_where_it_was(tmp_path, folder, monkeypatch):
+def test_a_relative_folder_stays_where_it_was(watched, tmp_path, folder, monkeypatch):
     monkeypatch.chdir(tmp_path)
     checkouts = watched(folder.name)
     (tmp_path / "elsewhere").mkdir()
@@ -127,13 +144,13 @@ def test_a_relative_folder_stays_where_it_was(tmp_path, folder, monkeypatch):
     assert failed(folder) == [False]
 
 
-def test_threads_lose_no_row(folder):
+def test_threads_lose_no_row(watched, folder):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(watched(folder), [1000] * 8))
     assert [len(some) for _, some in files(folder)] == [8000]
 
 
-def test_a_slow_disk_stops_one_thread_and_few_rows_wait_for_it(folder, monkeypatch):
+def test_a_slow_disk_stops_one_thread_and_few_rows_wait_for_it(watched, folder, monkeypatch):
     monkeypatch.setattr(recorder, "MAX_IN_MEMORY", 10)
     stuck, resume = threading.Event(), threading.Event()
     monkeypatch.setattr(socket, "gethostname", lambda: (stuck.set(), resume.wait(30), "web")[-1])
@@ -146,7 +163,7 @@ def test_a_slow_disk_stops_one_thread_and_few_rows_wait_for_it(folder, monkeypat
     assert len(rows(folder)) == 1 + 10
 
 
-def test_a_connection_that_is_collected_during_a_write_is_recorded(folder, monkeypatch):
+def test_a_connection_that_is_collected_during_a_write_is_recorded(watched, folder, monkeypatch):
     checkouts = watched(folder)
     leaked = [checkouts.engine.raw_connection()]
     monkeypatch.setattr(socket, "gethostname", lambda: leaked.clear() or "web")
@@ -208,15 +225,15 @@ def test_a_full_disk_gives_one_warning_and_no_file_without_a_header(program, fol
     assert [path.stat().st_size for path in folder.iterdir()] == left
 
 
-def test_a_folder_that_cannot_be_made_gives_one_warning(folder, warnings):
-    folder.write_text("a file")
+def test_a_folder_that_cannot_be_made_gives_one_warning(watched, folder, warnings):
+    folder.write_text("a file", "utf-8")
     watched(folder / "below")(3)
     [warning] = warnings()
     assert str(folder) in warning
 
 
 @posix
-def test_a_deleted_folder_gives_one_warning(folder, warnings):
+def test_a_deleted_folder_gives_one_warning(watched, folder, warnings):
     checkouts = watched(folder)
     checkouts()
     shutil.rmtree(folder)
@@ -225,7 +242,7 @@ def test_a_deleted_folder_gives_one_warning(folder, warnings):
     assert (len(warnings()), folder.exists()) == (1, False)
 
 
-def test_several_writers_together_stay_within_the_limit(folder, warnings, monkeypatch):
+def test_several_writers_together_stay_within_the_limit(watched, folder, warnings, monkeypatch):
     monkeypatch.setattr(recorder, "STEP_BYTES", 500)
     workers = [watched(folder, max_bytes=20_000) for _ in range(4)]
     for checkouts in workers * 300:
@@ -235,7 +252,7 @@ def test_several_writers_together_stay_within_the_limit(folder, warnings, monkey
     assert len(files(folder)) == 4
 
 
-def test_workers_that_restart_for_ever_stop_making_files(folder):
+def test_workers_that_restart_for_ever_stop_making_files(watched, folder):
     for _ in range(20):
         watched(folder, max_bytes=550_000)()
     assert len(files(folder)) == 5

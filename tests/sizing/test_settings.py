@@ -45,13 +45,13 @@ def test_python_compiles_as_a_file(texts, product):
 
 @pytest.mark.parametrize("product", ["node-postgres", "Prisma"])
 def test_javascript_parses_as_a_module(texts, product, need, tmp_path):
-    (tmp_path / "settings.mjs").write_text(texts[product])
+    (tmp_path / "settings.mjs").write_text(texts[product], "utf-8")
     subprocess.run([*need("node"), "--check", tmp_path / "settings.mjs"], check=True)
 
 
 def test_go_is_as_gofmt_writes_it(texts, need):
     text = texts["database/sql"] + "\n"
-    assert subprocess.check_output(need("gofmt"), input=text, text=True) == text
+    assert subprocess.check_output(need("gofmt"), input=text, encoding="utf-8") == text
 
 
 # Where each text gives what it keeps open, the most that it opens, and its timeout in seconds.
@@ -105,4 +105,4 @@ def test_only_settings_that_assume_a_proxy_give_up_features():
 
 
 def test_the_probes_lock_names_no_registry():
-    assert '"resolved"' not in (CLONE / "tests/sizing/probes/package-lock.json").read_text()
+    assert '"resolved"' not in (CLONE / "tests/sizing/probes/package-lock.json").read_text("utf-8")

@@ -93,7 +93,7 @@ def ports(pool, postgres):
 
 def has_keepalive(port):
     """Whether Linux will probe the idle connection from this port within a minute."""
-    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text("utf-8").splitlines()]
     timers = [row[5].split(":") for row in rows if row[1].endswith(f":{port:04X}")]
     return any(kind == "02" and int(hundredths, 16) <= 6000 for kind, hundredths in timers)
 
