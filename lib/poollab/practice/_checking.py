@@ -2,9 +2,9 @@
 
 import asyncio
 import functools
+import inspect
 import io
 import linecache
-import sys
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
@@ -120,7 +120,8 @@ def briefly[T](coroutine: Coroutine[Any, Any, T], max_steps: int = 100_000) -> T
     real_sleep = time.sleep
 
     def sleep(seconds: Any, /) -> None:
-        if is_students(sys._getframe(1).f_code.co_filename):  # the kernel's own threads sleep too
+        caller = getattr(inspect.currentframe(), "f_back", None)
+        if caller and is_students(caller.f_code.co_filename):  # the kernel's own threads sleep too
             raise Wrong(
                 "`time.sleep` stops every task, not only this one. Use `await asyncio.sleep`."
             )

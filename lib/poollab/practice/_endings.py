@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from enum import Enum
 from typing import NamedTuple
 
@@ -43,3 +43,16 @@ async def ending(call: Awaitable[object], cancel_after: float = math.inf) -> End
     except (OSError, RequestFailed, asyncio.CancelledError) as error:
         outcome = f"raised {type(error).__name__}"
     return Ending(outcome, ms(now() - start))
+
+
+async def settle() -> None:
+    """Give each cancelled task the turn that it needs in which to end."""
+    await asyncio.sleep(0.001)
+
+
+async def soon(condition: Callable[[], bool]) -> bool:
+    """Whether the condition comes true within a second."""
+    for _ in range(100):
+        if not condition():
+            await asyncio.sleep(0.010)
+    return condition()

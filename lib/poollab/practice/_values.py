@@ -7,7 +7,7 @@ from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from decimal import Decimal
 from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import Any, TypeGuard
 
 from poollab.practice._checking import Wrong
 
@@ -63,11 +63,33 @@ def number(value: object, what: str) -> float:
     return float(found)
 
 
+def rounded(value: float, *exact: float) -> bool:
+    """Within 1.5%, rounded to two digits or, from 10 up, with the decimals dropped."""
+    short = [float(f"{x:.2g}") for x in exact] + [int(x) for x in exact if x >= 10]
+    return value in short or any(math.isclose(value, x, rel_tol=0.015) for x in exact)
+
+
+def is_whole(value: Any, least: int) -> TypeGuard[float]:
+    return isinstance(value, int | float) and value >= least and value % 1 == 0
+
+
 def whole_size(answer: object, call: str) -> int:
-    size = number(answer, call)
-    if size < 1 or not size.is_integer():
+    if not is_whole(size := number(answer, call), 1):
         raise Wrong(f"{call} gave {size:g}, but a size is a whole number of connections, from 1.")
     return int(size)
+
+
+def settings_of(value: object, what: str) -> dict[str, Any]:
+    """The student's dict of settings, with 40 in place of 40.0, which a program may refuse."""
+    if not isinstance(found := plain(value), dict):
+        raise Wrong(f"{what} should be a dict of names and values, not {shown(value)}.")
+    return found | {k: int(x) for k, x in found.items() if isinstance(x, float) and x % 1 == 0}
+
+
+def expect(said: str, got: object, expected: object, why: str = "") -> None:
+    """Require two values to be equal. `said` starts the message, as in "It returned"."""
+    if got != expected:
+        raise Wrong(f"{said} {shown(got)}. Expected: {shown(expected)}. {why}".rstrip())
 
 
 def shown(value: object) -> str:

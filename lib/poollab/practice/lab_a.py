@@ -1,7 +1,6 @@
 """Checks for lab a, on a pooled service. Those that take an app serve it on a real socket."""
 
 import asyncio
-import math
 import sqlite3
 import traceback
 from collections.abc import AsyncIterator, Mapping
@@ -20,7 +19,7 @@ from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, exercise, real_exercise, where_raised
 from poollab.practice._endings import RequestFailed
 from poollab.practice._runaway import Runaway
-from poollab.practice._values import number
+from poollab.practice._values import expect, number, rounded
 from poollab.timing import about, figure
 
 _PATHS = ("/report", "/loans")
@@ -68,10 +67,9 @@ async def check_refusals(app: object) -> str:
     for when, pool in full.items():
         async with _running(app, pool) as http:
             for path in _PATHS:
-                await _expect_200(http, path, "With a connection free")
+                await _expect(http, path, 200, "With a connection free")
                 async with pool.connection():
-                    if (status := await _status(http, path)) != 503:
-                        raise Wrong(f"When {when}, {path} gives {status}. Expected: 503.")
+                    await _expect(http, path, 503, f"When {when}")
                 for fault in _FAULTS:
                     await _expect_500(http, path, pool, fault)
     return "Both of the pool's rejections are a 503, and a real fault is still a 500."
@@ -99,12 +97,6 @@ def check_forecast(
             "How many whole rounds do 30 requests need on 12 connections?"
         )
     return "One measurement has given you a forecast for a pool that you never ran."
-
-
-def rounded(value: float, *exact: float) -> bool:
-    """Within 1.5%, rounded to two digits or, from 10 up, with the decimals dropped."""
-    short = [float(f"{x:.2g}") for x in exact] + [int(x) for x in exact if x >= 10]
-    return value in short or any(math.isclose(value, x, rel_tol=0.015) for x in exact)
 
 
 @real_exercise
@@ -151,14 +143,14 @@ async def _crowd(
                 raise Wrong(f"Reports may use 2 connections, but they used {used}.{advice}")
             await asyncio.sleep(0.03)  # for a third report that is on its way
             expect_two_at_most()
-            await _expect_200(http, "/loans", "While 2 reports hold connections")
+            await _expect(http, "/loans", 200, "While 2 reports hold connections")
         with trying(f"{story}. One ends, one keeps its connection, and more reports arrive"):
             pool.most_busy = 0
             pool.paused[0].set()
             while sum(one.done() for one in sent) < 3:
                 await asyncio.sleep(0.005)
             expect_two_at_most()
-            await _expect_200(http, "/report", "With only 1 other report running")
+            await _expect(http, "/report", 200, "With only 1 other report running")
             send(2)
             await asyncio.wait(sent[-2:])
             pool.paused[1].set()
@@ -210,18 +202,16 @@ async def _status(http: aiohttp.ClientSession, path: str) -> int:
     return response.status
 
 
-async def _expect_200(http: aiohttp.ClientSession, path: str, when: str) -> None:
-    if (status := await _status(http, path)) != 200:
-        raise Wrong(f"{when}, {path} gives {status}. Expected: 200.")
+async def _expect(
+    http: aiohttp.ClientSession, path: str, status: int, when: str, why: str = ""
+) -> None:
+    expect(f"{when}, {path} gives", await _status(http, path), status, why)
 
 
 async def _expect_500(
     http: aiohttp.ClientSession, path: str, pool: _StagedPool, fault: Exception
 ) -> None:
     pool.fault = fault
-    if (status := await _status(http, path)) != 500:
-        raise Wrong(
-            f"When a handler raises {fault!r}, {path} gives {status}. Expected: 500. "
-            "That is a fault and not overload. Turn only the pool's rejections into 503."
-        )
+    why = "That is a fault and not overload. Turn only the pool's rejections into 503."
+    await _expect(http, path, 500, f"When a handler raises {fault!r}", why)
     pool.fault = None

@@ -7,18 +7,16 @@ from contextlib import closing, suppress
 from typing import Any
 
 import psycopg
-from psycopg.pq import TransactionStatus
 
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, exercise
-from poollab.practice._values import number
-from poollab.practice.lab_a import rounded
+from poollab.practice._leftovers import LEFTOVERS, Connection, in_transaction, left_on, mess
+from poollab.practice._values import number, rounded
 from poollab.servers import PostgreSQL
 from poollab.timing import figure
 
-Connection = psycopg.Connection[Any]
-
 _COUNTS = "SELECT array_agg(loans ORDER BY slot) FROM tally"
+_PREPARED = "SELECT name, prepare_time FROM pg_prepared_statements ORDER BY name"
 _MOST_SHARED = 0.0513  # between 1 in 20 and 1 in 19, so that 20 random slots pass
 
 
@@ -102,45 +100,6 @@ def check_forecast(
     return "Four times the cores move the knee four times as far, and 200 is still past it."
 
 
-# Session state, a statement that leaves it, and a query that has rows while it is there.
-# The first four are those of the labs.
-LEFTOVERS = {
-    "a changed setting": (
-        "SET {setting} = {n}000",
-        "SELECT FROM pg_settings WHERE source = 'session' AND setting <> reset_val"
-        " AND name <> 'application_name'",  # which PgBouncer sets for each client
-    ),
-    "the temporary table": (
-        "CREATE TEMP TABLE scratch_{n} ()",
-        "SELECT FROM pg_class WHERE relnamespace = pg_my_temp_schema()",
-    ),
-    "the advisory lock": (
-        "SELECT pg_advisory_lock({n}), pg_advisory_lock({n})",  # one unlock does not release it
-        "SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()",
-    ),
-    "the subscription made by LISTEN": ("LISTEN news_{n}", "SELECT pg_listening_channels()"),
-    "an open cursor": (
-        "DECLARE books_{n} CURSOR WITH HOLD FOR TABLE book",
-        "SELECT FROM pg_cursors WHERE is_holdable",
-    ),
-    "the role, which RESET ALL does not touch": (
-        "SET ROLE pg_write_all_data",
-        "SELECT WHERE current_user <> session_user",
-    ),
-}
-_PREPARED = "SELECT name, prepare_time FROM pg_prepared_statements ORDER BY name"
-
-
-def mess(turn: int) -> list[str]:
-    """Statements that leave each of LEFTOVERS, under other names at each turn."""
-    setting = ["work_mem", "lock_timeout", "maintenance_work_mem"][turn]
-    return [leave.format(setting=setting, n=20 + turn) for leave, _ in LEFTOVERS.values()]
-
-
-def left_on(connection: Connection) -> list[str]:
-    return [name for name, (_, sql) in LEFTOVERS.items() if connection.execute(sql).rowcount]
-
-
 @exercise
 def check_lighter_reset(reset: Callable[[Connection], object], postgres: PostgreSQL) -> str:
     with _connect(postgres, autocommit=True, prepare_threshold=None) as connection:
@@ -167,7 +126,7 @@ def _resets(reset: Callable[[Connection], object], connection: Connection, endin
     reset(connection)
     if connection.closed:
         raise Wrong("The reset closed the connection, so the prepared statements have gone too.")
-    if connection.info.transaction_status != TransactionStatus.IDLE:
+    if in_transaction(connection):
         raise Wrong("A transaction is still open. Roll back first.")
     if not connection.autocommit:
         raise Wrong("The reset turned autocommit off. The next borrower expects it to be on.")

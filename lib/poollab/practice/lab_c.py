@@ -4,19 +4,16 @@ import asyncio
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any
 
 import psycopg
-from psycopg.pq import TransactionStatus
 
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, exercise
-from poollab.practice._values import number, plain, shown
-from poollab.practice.lab_b import left_on
+from poollab.practice._leftovers import Connection, in_transaction, left_on
+from poollab.practice._values import expect, number, plain, settings_of, shown
 from poollab.servers import PgBouncer, PostgreSQL
 from poollab.servers.requirements import LabError
 
-Connection = psycopg.Connection[Any]
 Answer = Callable[[Connection, list[int], Callable[[Connection], object]], object]
 
 _NAME = "PgBouncer for a check"
@@ -36,10 +33,7 @@ _BACKENDS = 5  # so many that a clean-up after the commit does not meet its back
 
 @exercise
 def check_settings(settings: object, postgres: PostgreSQL) -> str:
-    if not isinstance(chosen := plain(settings), dict):
-        raise Wrong(f"settings should be a dict of names and values, not {shown(settings)}.")
-    # PgBouncer refuses a size of 40.0.
-    chosen |= {name: int(x) for name, x in chosen.items() if isinstance(x, float) and x % 1 == 0}
+    chosen = settings_of(settings, "settings")
     try:
         with PgBouncer(postgres, _NAME, **chosen) as bouncer:
             config = {row["key"]: row["value"] for row in bouncer.admin("SHOW CONFIG")}
@@ -138,8 +132,7 @@ def _runs_report(
     [(memory, held)] = seen
     if memory != "64MB":
         raise Wrong(f"The report ran with a work_mem of {memory}. Expected: 64MB.")
-    if held != sorted(books):
-        raise Wrong(f"When the report ran, the basket held {held}. Expected: {sorted(books)}.")
+    expect("When the report ran, the basket held", held, sorted(books))
     if failure and not raised:
         raise Wrong("The report raised an error, and your function hid it from its caller.")
     if not failure and result != answer:
@@ -165,7 +158,7 @@ def _restless_clients(postgres: PostgreSQL) -> Iterator[list[Connection]]:
 def _require_nothing_left(clients: list[Connection]) -> None:
     if clients[0].closed or not clients[0].autocommit:
         raise Wrong("Afterwards, the client is closed or has autocommit off. Leave it as it was.")
-    if clients[0].info.transaction_status != TransactionStatus.IDLE:
+    if in_transaction(clients[0]):
         raise Wrong("Afterwards, a transaction is still open, and keeps its server connection.")
     with ExitStack() as stack:
         for one in clients:

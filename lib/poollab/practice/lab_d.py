@@ -11,7 +11,9 @@ import psycopg
 from poollab.pool import Driver, Lease, Pool, PoolTimeout
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, briefly, exercise, real_exercise
-from poollab.practice._values import number, plain, shown
+from poollab.practice._pools import require_released
+from poollab.practice._runaway import Runaway
+from poollab.practice._values import expect, number, plain, shown
 from poollab.servers import PostgreSQL, Replica
 from poollab.servers.driver import Connection, PostgresDriver
 
@@ -83,10 +85,6 @@ class _Outage:
     async def close(self, connection: _Dead) -> None: ...
 
 
-class _NeverGivesUp(BaseException):
-    """Not an Exception, so that it gets out of a loop that catches them all."""
-
-
 class _WatchedPool(Pool[Any]):
     """It counts checkouts, and calls `after` with each statement that ran or failed."""
 
@@ -98,7 +96,7 @@ class _WatchedPool(Pool[Any]):
     async def acquire(self) -> Lease[Any]:
         self.tries += 1
         if self.tries > 100 + 10 * self.size:
-            raise _NeverGivesUp
+            raise Runaway(f"It was still going after {self.tries - 1} tries. It has to give up.")
         lease, after = await super().acquire(), self.after
 
         class Cursor(psycopg.AsyncCursor[Any]):
@@ -120,19 +118,12 @@ class _WatchedPool(Pool[Any]):
         self.tries = 0
         try:
             return plain(await answer(*arguments))
-        except _NeverGivesUp:
-            tries = self.tries - 1
-            raise Wrong(f"It was still going after {tries} tries. It has to give up.") from None
         except psycopg.Error, PoolTimeout:
             self.require_released()
             raise
 
     def require_released(self) -> None:
-        if busy := self.stats.busy:
-            raise Wrong(
-                f"It ended with {busy} of the pool's connections still checked out. Expected: 0. "
-                "Release a connection after an error too, as `ask` does."
-            )
+        require_released(self, "the call", "Release it after an error too, as `ask` does.")
 
 
 @real_exercise
@@ -146,8 +137,7 @@ async def check_ask_again(ask_again: Query, server: PostgreSQL) -> str:
                 answer = await pool.ask(ask_again, pool, "SELECT 6 * 7")
             except psycopg.OperationalError:
                 raise _too_soon(pool) from None
-            if answer != 42:
-                raise Wrong(f"It returned {shown(answer)}. Expected: 42.")
+            expect("It returned", answer, 42)
             pool.require_released()
     # On the simulated clock, a pool can be larger than the server allows, and backoff is free.
     for size in (1, 2, 5, 12, 40, 150):
@@ -179,9 +169,8 @@ async def _asks_once(ask_again: Query, pool: _WatchedPool) -> None:
                     f"The statement ran {times} times. Expected: once. "
                     "Try again only after a psycopg.OperationalError."
                 )
-            if answer != expected:
-                hid = " It hid the error from its caller." if isinstance(expected, type) else ""
-                raise Wrong(f"It gave {shown(answer)}. Expected: {shown(expected)}.{hid}")
+            hid = "It hid the error from its caller." if isinstance(expected, type) else ""
+            expect("It gave", answer, expected, hid)
             pool.require_released()
 
 
@@ -222,7 +211,7 @@ async def check_read(
         primary.query("UPDATE loan SET pickup_date = pickup_date + 1 WHERE loan_id = 4")
         return primary.query("SELECT pg_current_wal_lsn()")[0][0]
 
-    async def expect(server: PostgreSQL, bookmark: object, story: str, advice: str = "") -> float:
+    async def read_from(server: PostgreSQL, bookmark: object, story: str, why: str = "") -> float:
         """Require that this server answers, and return how many seconds that took."""
         began, writes.tries = time.monotonic(), 0
         for sql, expected in {_PORT: server.port, "SELECT NULL": None}.items():
@@ -231,9 +220,8 @@ async def check_read(
                 if server is primary and got == replica.port:
                     raise Wrong("The replica answered: a stale read. Expected: the primary.")
                 if server is replica and (writes.tries or got == primary.port):
-                    raise Wrong(f"It used the primary. Expected: only the replica.{advice}")
-                if got != expected:
-                    raise Wrong(f"It returned {shown(got)}. Expected: {expected}.")
+                    raise Wrong(f"It used the primary. Expected: only the replica.{why}")
+                expect("It returned", got, expected)
                 writes.require_released()
                 reads.require_released()
         return (time.monotonic() - began) / 2
@@ -253,21 +241,23 @@ async def check_read(
             stuck = "with a bookmark that the paused replica has not reached"
             # A busy machine can make one call slow, so all three must be.
             for _ in range(3):
-                if await expect(primary, latest, stuck) < _WAITING_SECONDS:
+                if await read_from(primary, latest, stuck) < _WAITING_SECONDS:
                     break
             else:
                 raise Wrong(
                     f"Each read took over {_WAITING_SECONDS} s {stuck}. "
                     "It must not wait for a replica that is stuck: use the primary."
                 )
-            await expect(replica, None, "with no bookmark", " This member has written nothing.")
+            await read_from(replica, None, "with no bookmark", " This member has written nothing.")
             [(replayed,)] = replica.query("SELECT pg_last_wal_replay_lsn()")
-            await expect(replica, replayed, "with a bookmark at exactly the replica's position")
-            await expect(replica, earlier, "with a bookmark that the paused replica has passed")
-        await expect(replica, latest, "after the replica has caught up with the bookmark")
+            await read_from(replica, replayed, "with a bookmark at exactly the replica's position")
+            await read_from(replica, earlier, "with a bookmark that the paused replica has passed")
+        await read_from(replica, latest, "after the replica has caught up with the bookmark")
         as_text = " As text, this position sorts last. Let SQL compare the positions."
-        await expect(replica, "0/F", "with the bookmark '0/F', which is long past", as_text)
-        await expect(primary, "FF/0", "with the bookmark 'FF/0', which the replica has not reached")
+        await read_from(replica, "0/F", "with the bookmark '0/F', which is long past", as_text)
+        await read_from(
+            primary, "FF/0", "with the bookmark 'FF/0', which the replica has not reached"
+        )
         async with paused(replica):
             reads.after = catch_up_after
             with trying(f"{_DATE!r}, on a replica that catches up just after it runs that"):

@@ -14,8 +14,8 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, exercise, real_exercise
-from poollab.practice._values import number, plain, shown
-from poollab.practice.lab_b import LEFTOVERS, mess
+from poollab.practice._leftovers import LEFTOVERS, in_transaction, mess
+from poollab.practice._values import number, settings_of
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection
 
@@ -45,8 +45,7 @@ def check_merger(at_start: object, in_a_rush: object, fetch_ms: object) -> str:
 
 @real_exercise
 async def check_engine(options: object, postgres: PostgreSQL) -> str:
-    if not isinstance(chosen := plain(options), dict):
-        raise Wrong(f"options should be a dict, but it is {shown(options)}.")
+    chosen = settings_of(options, "options")
     if names := _ELSEWHERE & {*chosen, *chosen.get("connect_args", ())}:
         raise Wrong(f"Remove {min(names)!r}. The check chooses the server to connect to.")
     limit = chosen.get("pool_timeout", 30)
@@ -107,7 +106,7 @@ async def check_reset(
         await resetting
         if connection.closed:
             raise Wrong("The reset closed the connection, so every checkout needs a new one.")
-        if connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+        if in_transaction(connection):
             raise Wrong("The reset left a transaction open, so the pool would discard it.")
 
     try:

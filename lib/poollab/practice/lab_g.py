@@ -21,7 +21,8 @@ from starlette.routing import Route
 from poollab.asgi import LOOPBACK
 from poollab.practice._cases import seeded, trying
 from poollab.practice._checking import REAL_SECONDS, Wrong, exercise, real_exercise
-from poollab.practice._values import number, plain, same, shown
+from poollab.practice._endings import soon
+from poollab.practice._values import expect, number, plain, same, shown
 from poollab.servers import Service
 from poollab.timing import about
 
@@ -55,7 +56,7 @@ class _CoverServer:
                 self.overlapped |= self.working > 1
                 if self._wait:  # so that the first reply cannot come before a second request
                     self._wait = False
-                    await _soon(lambda: self.overlapped)
+                    await soon(lambda: self.overlapped)
                 await asyncio.sleep(0.2 if book == BROKEN else book / 4000)  # replies change order
                 self.working -= 1
                 if book == BROKEN:
@@ -63,13 +64,6 @@ class _CoverServer:
                 text = b"cover %d" % book
                 writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(text), text))
         self.open.remove(writer)
-
-
-async def _soon(condition: Callable[[], bool]) -> bool:
-    for _ in range(100):
-        if not condition():
-            await asyncio.sleep(0.010)
-    return condition()
 
 
 @real_exercise
@@ -88,7 +82,7 @@ async def _try_covers(fetch_covers: Fetch, books: list[int]) -> None:
         try:
             with suppress(*[Exception] * (BROKEN in books)):
                 texts = plain(await fetch_covers([f"{url}/{book}" for book in books]))
-            tidy = await _soon(lambda: not covers.open)
+            tidy = await soon(lambda: not covers.open)
         finally:
             for writer in covers.open:
                 writer.close()
@@ -97,11 +91,8 @@ async def _try_covers(fetch_covers: Fetch, books: list[int]) -> None:
         raise Wrong(f"{when}, a connection is still open. Close the client, with `async with`.")
     if BROKEN in books:
         return
-    if texts != (expected := [f"cover {book}" for book in books]):
-        raise Wrong(
-            f"It returned {shown(texts)}. Expected: {shown(expected)}. "
-            "Return a list with the text of each reply, in the order of the URLs."
-        )
+    why = "Return a list with the text of each reply, in the order of the URLs."
+    expect("It returned", texts, [f"cover {book}" for book in books], why)
     if covers.opened > 5:
         raise Wrong(
             f"You opened {covers.opened} connections for {len(books)} covers. Share one client, "
@@ -136,7 +127,8 @@ def _file_of(handler: Handler) -> str:
 
 
 def _serve(here: SimpleNamespace, handler: Handler, cell: list[str], limit: int) -> None:
-    # So that a verdict from this process can quote the student's lines.
+    # So that a verdict from this process can quote the student's lines. The public `lazycache`
+    # refuses the file name that cloudpickle gives them, "<dynamic-code>".
     linecache.cache[_file_of(handler)] = (0, None, cell, "")
     for spare in (limit - 1, limit - 2):  # not connections, and not numbered in order
         os.dup2(2, spare)

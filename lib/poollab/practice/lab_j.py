@@ -12,6 +12,8 @@ import psycopg
 from poollab.pool import Pool
 from poollab.practice._cases import trying
 from poollab.practice._checking import CALL_SECONDS, Wrong, exercise, real_exercise
+from poollab.practice._endings import RequestFailed, soon
+from poollab.practice._pools import require_released
 from poollab.practice._values import number, plain, same, shown
 from poollab.servers import PostgreSQL
 from poollab.servers.driver import Connection, PostgresDriver
@@ -153,10 +155,6 @@ def _judge_culprits(found: set[str], sessions: list[_Session]) -> None:
         raise Wrong(f"It listed {got}. Expected: {expected}. Session {name} {state}, {why}.")
 
 
-class _Declined(Exception):
-    """The bank said no."""
-
-
 @dataclass
 class _Gift:
     story: str
@@ -174,7 +172,7 @@ async def check_give(give: Give, server: PostgreSQL) -> str:
     for gift in [
         _Gift("an ordinary gift", usual),
         _Gift("a gift that empties one card and fills another", [4955, 20, 45], 3, 1, 45),
-        _Gift("a declined gift", usual, error=_Declined),
+        _Gift("a declined gift", usual, error=RequestFailed),
         _Gift("a gift to a full card", [1000, 5000, 1000], error=refused),
         _Gift("a gift from an empty card", [0, 1000, 1000], error=refused),
         _Gift("a gift that is cancelled at the receiver's row", usual, error=cancelled, locked=2),
@@ -205,8 +203,8 @@ async def _try_gift(give: Give, gift: _Gift, console: Connection, pool: Pool[Con
         elif (cards := await _column(console, CARDS)) != gift.before:
             faults.append(f"The cards held {cards} before the bank had answered. Ask it first.")
         approvals.append(True)
-        if gift.error is _Declined:
-            raise _Declined
+        if gift.error is RequestFailed:
+            raise RequestFailed
 
     raised = True
     async with pool:
@@ -214,13 +212,11 @@ async def _try_gift(give: Give, gift: _Gift, console: Connection, pool: Pool[Con
         with suppress(*[gift.error] if gift.error else []):
             plain(await (_interrupt(call, gift, console) if gift.locked else call))
             raised = False
-        for _ in range(100 if gift.locked else 0):  # a shielded transfer is still finishing
-            if pool.stats.busy:
-                await asyncio.sleep(0.010)
+        if gift.locked:  # a shielded transfer is still finishing
+            await soon(lambda: not pool.stats.busy)
     if faults:
         raise Wrong(faults[0])
-    if pool.stats.busy:
-        raise Wrong(f"After {gift.story}, a connection is still checked out. That is a leak.")
+    require_released(pool, gift.story, "That is a leak.")
     expected, cards = gift.before if gift.error else moved, await _column(console, CARDS)
     if cards != expected and not (gift.locked and cards == moved):  # it may be shielded
         raise Wrong(f"After {gift.story}, the cards hold {cards}. Expected: {expected}.")

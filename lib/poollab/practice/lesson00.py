@@ -8,7 +8,9 @@ from typing import Any
 from poollab.clock import now
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, briefly, exercise
-from poollab.practice._values import plain, shown
+from poollab.practice._endings import settle
+from poollab.practice._scripted import produce
+from poollab.practice._values import expect, plain, shown
 from poollab.show.spans import Span, spans
 
 # A time, and what happens then: a member's number, its negative to give up, or a title.
@@ -31,11 +33,8 @@ def check_survey(survey: Callable[..., Any]) -> str:
             log.append(Span(branch, start, now(), "answered"))
             return replies.get(branch, f"{branch} is not on the list")
 
-        if (got := plain(await survey(ask, list(delays)))) != (expected := [*replies.values()]):
-            raise Wrong(
-                f"It returned {shown(got)}. Expected: {shown(expected)}. "
-                "Await what `ask` gives for each of `branches`, and return the replies in order."
-            )
+        why = "Await what `ask` gives for each of `branches`, and return the replies in order."
+        expect("It returned", plain(await survey(ask, list(delays))), [*replies.values()], why)
         if now() > (slowest := max(delays.values(), default=0)):
             raise Wrong(
                 f"It took {now():g} s, though the slowest branch needs only {slowest:g}. "
@@ -72,9 +71,7 @@ def check_visit(visit: Callable[..., Any]) -> str:
             on_hook.extend(hook)
             await asyncio.create_task(asyncio.sleep(seconds))  # a task, to see if it is left behind
             on_hook.extend(hook)
-            if isinstance(result, Exception):
-                raise result
-            return result
+            return produce(result)
 
         due = f"{'raise' if isinstance(result, Exception) else 'return'} {result!r}", seconds
         if caller and result is asyncio.CancelledError:
@@ -95,13 +92,10 @@ def check_visit(visit: Callable[..., Any]) -> str:
             )
         if on_hook:
             raise Wrong("The key should be off the hook for as long as the reading lasts.")
-        if hook != [key]:
-            raise Wrong(
-                f"When {story}, the hook ends up as {hook}. Expected: {[key]}. "
-                "In `finally`, put back the key that you took."
-            )
+        why = "In `finally`, put back the key that you took."
+        expect(f"When {story}, the hook ends up as", hook, [key], why)
         try:
-            await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to stop
+            await settle()
             if asyncio.all_tasks() - {caller}:
                 raise Wrong(
                     f"When {story}, read() or another task is still running after visit ends. "

@@ -11,7 +11,7 @@ from typing import Any
 from poollab import library
 from poollab.practice._cases import compare, seeded, trying
 from poollab.practice._checking import Wrong, exercise
-from poollab.practice._values import number, plain
+from poollab.practice._values import is_whole, number, plain
 from poollab.timing import figure
 
 Timer = Callable[[], float]
@@ -68,7 +68,7 @@ def check_queries_needed(queries_needed: Callable[[float, float], Any]) -> str:
         return number(queries_needed(rtt, share), "queries_needed")
 
     def why(got: float, rtt: float, share: float) -> str:
-        if got < 1 or not got.is_integer():
+        if not is_whole(got, 1):
             return "Queries come in whole numbers, from 1."
         if got < _break_even(rtt, share):
             return f"With {got:g}, opening is still {_opening_share(rtt, got):.3%} of the time."

@@ -15,16 +15,14 @@ from poollab.model import Connection, Server
 from poollab.pool import Pool
 from poollab.practice._cases import seeded, trying
 from poollab.practice._checking import Wrong, briefly, exercise, explain
+from poollab.practice._endings import RequestFailed
+from poollab.practice._pools import hold
 from poollab.show import timeline
 from poollab.timing import figure, ms
 
 PoolClass = Callable[[list[Connection], float], Lender]
 
 TRIAL_SECONDS = 0.3  # a right pool has finished every trial well before this
-
-
-class BadQuery(Exception):
-    """What a caller raises, on purpose, while it holds a connection."""
 
 
 class Caller(NamedTuple):
@@ -85,7 +83,7 @@ EVERYDAY = [
     Trial(
         "Request 1 raises an error while it holds the only connection.",
         "Release in `finally`, exactly once, and let the error reach the caller.",
-        [Caller(0, fails=BadQuery), Caller(0.010), Caller(0.020)],
+        [Caller(0, fails=RequestFailed), Caller(0.010), Caller(0.020)],
     ),
     Trial(
         "Request 1's own query raises TimeoutError.",
@@ -177,7 +175,7 @@ def _mixed_trial(chance: random.Random, races: bool) -> Trial:
             Caller(
                 at,
                 hold=chance.randint(1, 9) / 100,
-                fails=BadQuery if twist == 0 else None,
+                fails=RequestFailed if twist == 0 else None,
                 cancelled_at=at + 0.0205 if twist == 1 else None,
                 cancels_next=twist > 3 and races and size == 1,
             )
@@ -209,12 +207,8 @@ async def _shares_with_another_pool(kind: PoolClass) -> bool:
     server = Server()
     ours, other = [kind([await server.connect()], 0.050) for _ in range(2)]
 
-    async def borrow(pool: Lender, seconds: float) -> None:
-        async with pool.connection():
-            await asyncio.sleep(seconds)
-
     # The third should time out, though the second is over long before.
-    loans = borrow(ours, 0.100), borrow(other, 0.010), borrow(ours, 0)
+    loans = hold(ours, 0.100), hold(other, 0.010), hold(ours, 0)
     return (await asyncio.gather(*loans, return_exceptions=True))[2] is None
 
 
@@ -295,7 +289,7 @@ class _Attempt:
         except (Exception, asyncio.CancelledError) as error:
             timed_out = isinstance(error, TimeoutError)
             record.outcome = "timed out" if timed_out and record.lent is None else "failed"
-            if not (timed_out or isinstance(error, BadQuery)):
+            if not (timed_out or isinstance(error, RequestFailed)):
                 raise
         finally:
             record.ended = clock()

@@ -10,13 +10,14 @@ from statistics import quantiles
 from typing import Any
 
 from poollab.clock import now
-from poollab.load import Request, Run, burst, drive, poisson
+from poollab.load import Request, burst, poisson
 from poollab.model import Connection, Server
 from poollab.pool import Pool
 from poollab.practice._cases import compare, seeded, trying
 from poollab.practice._checking import Wrong, briefly, exercise
+from poollab.practice._pools import require_released, run_load
 from poollab.practice._runaway import time_limit
-from poollab.practice._values import plain, shown, whole_size
+from poollab.practice._values import is_whole, plain, shown, whole_size
 from poollab.queueing import replay
 from poollab.show import timeline
 from poollab.show.chart import Chart
@@ -53,13 +54,12 @@ def check_search(search: Callable[..., Any]) -> str:
 
             only.query = query  # type: ignore[method-assign]
             if failing or timeout:
-                when = f"When the {failing} fails" if failing else "When it is cancelled"
+                event = f"the {failing} fails" if failing else "it is cancelled"
                 with suppress(LookupError, TimeoutError):
                     async with asyncio.timeout(timeout):
                         result = await search(pool, fetch_cover)
-                    raise Wrong(f"{when}, it returns {shown(result)}. Let the error through.")
-                if pool.stats.busy:
-                    raise Wrong(f"{when}, the connection is never released. Keep `async with`.")
+                    raise Wrong(f"When {event}, it returns {shown(result)}. Let the error through.")
+                require_released(pool, event, "Keep `async with`.")
                 return
             result = plain(await search(pool, fetch_cover))
             if result != [title, f"{title}.jpg"] or len(covers) != 1:
@@ -112,14 +112,13 @@ def check_size_for_burst(size_for_burst: Callable[[int, float, float], Any]) -> 
     def why(size: Any, requests: int, hold_ms: float, deadline_ms: float) -> str:
         if (right := smallest(requests, hold_ms, deadline_ms)) is None:
             return f"{impossible}."
-        if not isinstance(size, int | float) or size < 1 or size % 1:
+        if not is_whole(size, 1):
             return "One hold fits in that deadline, so return a whole number of connections."
         if size > right:
             return f"A pool of {right} is in time too."
         if requests <= 60:
-            charts.append(
-                timeline(briefly(_serve(int(size), burst(requests, hold=hold_ms / 1000))))
-            )
+            run = run_load(Pool(Server(), int(size)), burst(requests, hold=hold_ms / 1000))
+            charts.append(timeline(run))
         ends = math.ceil(requests / size) * hold_ms
         return f"Your pool ends at {ends:g} ms. Only whole rounds count."
 
@@ -172,8 +171,3 @@ def _burst(chance: random.Random) -> tuple[int, int, int]:
     hold = chance.randint(20, 90)
     spare = chance.choice([0, 1, hold // 2, hold - 1])
     return chance.randint(8, 60), hold, max(1, hold * chance.randint(0, 7) + spare)
-
-
-async def _serve(size: int, requests: list[Request]) -> Run:
-    async with Pool(Server(), size=size) as pool:
-        return await drive(pool, requests)

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-from poollab.load import Request, Run, burst, drive, poisson
+from poollab.load import Request, Run, burst, poisson
 from poollab.model import Server
 from poollab.pool import Pool
 from poollab.practice._cases import compare, seeded
-from poollab.practice._checking import Wrong, briefly, exercise
+from poollab.practice._checking import Wrong, exercise
+from poollab.practice._pools import run_load
 from poollab.practice._runaway import time_limit
-from poollab.practice._values import number
+from poollab.practice._values import is_whole, number
 from poollab.show import timeline
 from poollab.timing import figure, ms
 
@@ -21,8 +22,8 @@ def check_timeout(timeout: object) -> str:
     if timeout is None or not 0 <= (seconds := number(timeout, "The timeout")) < 10:
         raise Wrong(f"The timeout is {timeout}. Give it in seconds: callers leave after 0.5 s.")
     rush = [one for one in poisson(900, rate=75, hold=0.040, variability=0) if one.at < 10]
-    _require_none_late("In the rush", _run(Pool(Server(), 2, timeout=seconds), rush), 0.500)
-    crowd = _run(Pool(Server(), 2, timeout=seconds), burst(24, hold=0.040, gap=0.001))
+    _require_none_late("In the rush", run_load(Pool(Server(), 2, timeout=seconds), rush), 0.500)
+    crowd = run_load(Pool(Server(), 2, timeout=seconds), burst(24, hold=0.040, gap=0.001))
     if crowd.rejected:
         raise Wrong(
             f"No answer is late, but it rejects {len(crowd.rejected)} of the crowd, "
@@ -43,7 +44,7 @@ def check_longest_queue(longest_queue: Callable[[int, float, float], Any]) -> st
             return longest_queue(size, hold_ms, patience_ms)
 
     def why(length: object, size: int, hold_ms: float, patience_ms: float) -> str:
-        if not isinstance(length, int | float) or length < 0 or length % 1:
+        if not is_whole(length, 0):
             return "A queue has a whole number of places, from 0. Count whole rounds."
         if (answered := (math.ceil(length / size) + 1) * hold_ms) <= patience_ms:
             return "Your queue refuses a request that there was time for."
@@ -67,7 +68,7 @@ def check_catalogue_pool(catalogue_pool: Callable[[Server], Any]) -> str:
         pool = catalogue_pool(server := Server())
         if not isinstance(pool, Pool) or pool.size != 4:
             raise Wrong(f"catalogue_pool should return a Pool of 4, not {pool!r}.")
-        run = _run(pool, requests)
+        run = run_load(pool, requests)
         if not server.opened_at:
             raise Wrong("Your pool does not connect to the server that it is given. Use `server`.")
         return run
@@ -99,12 +100,3 @@ def _require_none_late(when: str, run: Run, patience: float) -> None:
             f"{figure(ms(worst.wait), 4)} ms and then holds for {figure(ms(worst.hold))}, "
             f"but its caller leaves after {figure(ms(patience))} ms."
         )
-
-
-def _run(pool: Pool[Any], requests: list[Request]) -> Run:
-    async def serve() -> Run:
-        async with pool:
-            return await drive(pool, requests)
-
-    with time_limit(None if type(pool) is Pool else 3):  # a plain Pool runs no student's code
-        return briefly(serve())

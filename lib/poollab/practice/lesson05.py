@@ -11,6 +11,7 @@ from poollab import library
 from poollab.pool import Pool
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, briefly, exercise
+from poollab.practice._pools import require_released
 from poollab.practice._values import plain, shown
 from poollab.sqlite_watch import WatchedConnection
 
@@ -53,8 +54,7 @@ def check_return_book(return_book: Callable[..., Any]) -> str:
                     raise Wrong("The connection is no longer yours. Commit in the block.") from None
                 raise
             finally:
-                if pool.stats.busy:
-                    raise Wrong("The connection was never released. Keep the `async with` block.")
+                require_released(pool, "return_book has ended", "Keep the `async with` block.")
 
     for loan_id in (4, 5, 3):
         before = _loans(library.build(path))

@@ -12,7 +12,7 @@ from poollab.pool import Pool
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._runaway import time_limit
-from poollab.practice._values import number, plain, shown
+from poollab.practice._values import number, settings_of
 from poollab.show import Dots, Level, plot
 from poollab.timing import figure, ms
 
@@ -125,13 +125,10 @@ def check_day(settings: dict[str, Any]) -> str:
 
 
 def _options(settings: object, *allowed: str) -> dict[str, Any]:
-    options = plain(settings)
-    if not isinstance(options, dict):
-        raise Wrong(f"The settings should be a dict of Pool's options, not {shown(settings)}.")
+    options = settings_of(settings, "The options for the Pool")
     for name, value in options.items():
         if name not in allowed:
             raise Wrong(f"Here you may set only {', '.join(allowed)}; not {name!r}.")
         if value is not None:
-            amount = number(value, name)
-            options[name] = int(amount) if amount.is_integer() else amount
+            number(value, name)  # which refuses any other type
     return options

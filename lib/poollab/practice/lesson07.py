@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from poollab.database_model import Database, throughput
-from poollab.load import Request, Run, drive, poisson
+from poollab.load import Request, poisson
 from poollab.pool import Pool
 from poollab.practice._cases import compare, seeded, trying
-from poollab.practice._checking import Wrong, briefly, exercise
-from poollab.practice._runaway import time_limit
-from poollab.practice._values import number, whole_size
+from poollab.practice._checking import Wrong, exercise
+from poollab.practice._pools import run_load
+from poollab.practice._values import is_whole, number, whole_size
 from poollab.timing import figure, ms, percentile
 
 WORK = 0.005
@@ -21,14 +21,9 @@ STEEPEST_FALL = 0.03  # at twice the knee. With much more, doubling the size can
 @exercise
 def check_pool_size(answer: object) -> str:
     size = whole_size(answer, "pool_size")
-
-    async def first_day() -> Run:
-        requests = poisson(3000, rate=600, hold=WORK) + [Request(1.0, 0.040)] * 24
-        async with Pool(Database(cores=4, contention=0.01), size=size, timeout=3600) as pool:
-            return await drive(pool, requests)
-
-    with time_limit(None):
-        last = briefly(first_day()).records[-300:]
+    pool = Pool(Database(cores=4, contention=0.01), size=size, timeout=3600)
+    requests = poisson(3000, rate=600, hold=WORK) + [Request(1.0, 0.040)] * 24
+    last = run_load(pool, requests).records[-300:]
     late = percentile((record.latency for record in last), 95)
     result = f"With a pool of {size}, the p95 latency at the end is {figure(ms(late))} ms."
     if late < 0.050:
@@ -88,7 +83,7 @@ def _try_on_server(
 
     def measure(size: float) -> float:
         size = number(size, "The argument of `measure`")
-        if size < 0 or not size.is_integer():
+        if not is_whole(size, 0):
             raise Wrong(f"You called measure({size:g}), but a size is a whole number, from 1.")
         # The extremes are what mislead an answer, so they come often.
         served = truth(int(size)) * chance.choice([0.98, 1.02, chance.uniform(0.98, 1.02)])

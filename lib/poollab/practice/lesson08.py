@@ -7,7 +7,7 @@ from typing import Any
 
 from poollab.practice._cases import call_text, compare, seeded, trying
 from poollab.practice._checking import Wrong, exercise
-from poollab.practice._values import plain, shown, whole_size
+from poollab.practice._values import expect, plain, whole_size
 
 Call = tuple[int, bool, float]  # the member, whether they write, and when, counted in lags
 
@@ -68,9 +68,8 @@ def check_router(make_router: Callable[[float], Any]) -> str:
     with trying("a = Router(9), a.choose(0, True, 0), b = Router(1). Then member 0 reads."):
         (a := make_router(9)).choose(0, True, 0)
         got = plain([make_router(1).choose(0, False, 0.5), a.choose(0, False, 5)])
-        if got != (due := ["replica", "primary"]):
-            reads = f"b at 0.5 s and a at 5 s gave {shown(got)}. Expected: {due}."
-            raise Wrong(f"{reads} Routers must not share state. Set it up in `__init__`.")
+        why = "Routers must not share state. Set it up in `__init__`."
+        expect("b at 0.5 s and a at 5 s gave", got, ["replica", "primary"], why)
     return "Members see their own changes, and every other read goes to the replica."
 
 
@@ -89,5 +88,5 @@ def _try_router(make_router: Callable[[float], Any], lag: float, calls: list[Cal
         with trying(f"Router({lag:g}), then {'…, ' * (len(history) > 8)}{', '.join(history[-8:])}"):
             server = plain(router.choose(member, is_write, time))
             # Exactly one lag after a write, the change is just arriving, so either server will do.
-            if server != expected and (server != "primary" or since != lag):
-                raise Wrong(f"{history[-1]} gave {shown(server)}. Expected: {expected!r}. {why}")
+            if server != "primary" or since != lag:
+                expect(f"{history[-1]} gave", server, expected, why)

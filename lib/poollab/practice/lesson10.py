@@ -12,7 +12,8 @@ from poollab.model import Server
 from poollab.pool import Pool
 from poollab.practice._cases import call_text, compare, seeded, smallest_first, trying
 from poollab.practice._checking import Wrong, briefly, exercise
-from poollab.practice._endings import CANCELLED, TIMED_OUT, ending
+from poollab.practice._endings import CANCELLED, TIMED_OUT, ending, settle
+from poollab.practice._pools import hold
 from poollab.practice._values import number, plain, shown
 from poollab.timing import ms
 
@@ -55,14 +56,13 @@ def check_renew(renew: Callable[..., Any]) -> str:
     async def trial(left: int, queue: int, restart: bool = False, cancel: bool = False) -> None:
         await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
         async with Pool(server := Server(), size=1, min_size=1, timeout=600) as pool:
-            other = asyncio.create_task(hold(pool, queue + 100))
+            other = asyncio.create_task(hold(pool, (queue + 100) / 1000))
             await asyncio.sleep(0.1 if queue else 0.2)
             if restart:
                 other.get_loop().call_later(0.1, server.restart)
-            got = await ending(
-                renew(pool, Deadline(now() + left / 1000)), 0.3 if cancel else math.inf
-            )
-            await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
+            deadline = Deadline(now() + left / 1000)
+            got = await ending(renew(pool, deadline), 0.3 if cancel else math.inf)
+            await settle()
             if left <= 0 and pool.stats.loans > 1:
                 raise Wrong("The deadline had already passed, but it still acquired a connection.")
             if cancel:
@@ -77,10 +77,6 @@ def check_renew(renew: Callable[..., Any]) -> str:
                 got.expect(TIMED_OUT, max(0, left), why if left > 0 else "It is too late to start.")
             if pool.stats.waiting or pool.stats.busy > (not other.done()):
                 raise Wrong(f"It {got}, but it still holds a connection or waits for one.")
-
-    async def hold(pool: Pool[Any], for_ms: int) -> None:
-        async with pool.connection():
-            await asyncio.sleep(for_ms / 1000)
 
     cases = [(900, 0), (600, 0), (1000, 5000), (1000, 900), (0, 0), (-50, 0), (0, 500)]
     cases += [(1, 0), (799, 0), (801, 0), (90_000, 60_000)]

@@ -12,8 +12,10 @@ from poollab.model import Connection, Server
 from poollab.pool import Pool
 from poollab.practice._cases import seeded, smallest_first, trying
 from poollab.practice._checking import Wrong, briefly, exercise
-from poollab.practice._endings import CANCELLED, TIMED_OUT, Ending, RequestFailed, ending
-from poollab.practice._values import plain, shown
+from poollab.practice._endings import CANCELLED, TIMED_OUT, Ending, RequestFailed, ending, settle
+from poollab.practice._pools import require_released
+from poollab.practice._scripted import Calls
+from poollab.practice._values import expect, plain, shown
 from poollab.timing import ms
 
 
@@ -55,10 +57,9 @@ def check_lend_book(lend_book: Callable[..., Any]) -> str:
 
     async def cancelled(after: float) -> None:
         got = await ending(lend_book(pool := Pool(Server(), size=1), 104), after)
-        await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
+        await settle()
         got.expect(CANCELLED, ms(after), "Do not catch CancelledError.")
-        if pool.stats.busy:
-            raise Wrong("Its connection is still in use. Release it in `finally` or `async with`.")
+        require_released(pool, "the cancellation", "Release it in `finally` or `async with`.")
 
     for size, callers in [(1, 1), (15, 1), (2, 4), (15, 15), (15, 60)]:
         with trying(f"a pool of {size}. Callers at the same time: {callers}."):
@@ -76,30 +77,20 @@ def check_map_all(map_all: Callable[..., Any]) -> str:
     needs_ms = [100, 10, 30, 10, 20, 10, 40, 20, 10, 50]
 
     async def job(items: Sequence[Any], limit: int, cancel: bool = False) -> None:
-        started: list[int] = []
-        running = most = 0
+        calls = Calls()
 
         def member(item: Any) -> Any:
             return item["member"] if isinstance(item, dict) else item
 
         async def look_up(item: Any) -> object:
-            nonlocal running, most
-            started.append(member(item))
-            running += 1
-            most = max(most, running)
-            try:
-                await asyncio.sleep(needs_ms[member(item)] / 1000)
-            finally:
-                running -= 1
-            if isinstance(outcome := outcomes[member(item)], Exception):
-                raise outcome.with_traceback(None)
-            return outcome
+            number = member(item)
+            return await calls.run(number, needs_ms[number] / 1000, outcomes[number])
 
         if cancel:
             got = await ending(map_all(look_up, items, limit), 0.005)
+            await settle()
             got.expect(CANCELLED, 5, "Do not catch CancelledError.")
-            await asyncio.sleep(0.001)
-            if running:
+            if running := len(calls.running):
                 raise Wrong(f"The job ended with {running} look-ups still running. Expected: 0.")
             return
         try:
@@ -108,13 +99,11 @@ def check_map_all(map_all: Callable[..., Any]) -> str:
             if (error := group.exceptions[0]) not in outcomes:
                 raise error from None
             raise Wrong(f"One failure stopped the job: {error!r}. Put it in the results.") from None
-        if results != (expected := [outcomes[member(item)] for item in items]):
-            gave = f"It gave {shown(results)}. Expected: {shown(expected)}."
-            raise Wrong(f"{gave} Put each result, or the exception itself, at its item's position.")
-        if sorted(started) != sorted(map(member, items)):
+        why = "Put each result, or the exception itself, at its item's position."
+        expect("It gave", results, [outcomes[member(item)] for item in items], why)
+        if sorted(started := calls.started) != sorted(map(member, items)):
             raise Wrong(f"It called the function for {started}. Expected: once for each item.")
-        if most != (due := min(limit, len(items))):
-            raise Wrong(f"The most that ran at once was {most}. Expected: {due}.")
+        expect("The most that ran at once was", calls.most_at_once, min(limit, len(items)))
         free_at = [0] * limit
         for each in started:  # in the answer's own order
             heapq.heapreplace(free_at, free_at[0] + needs_ms[each])

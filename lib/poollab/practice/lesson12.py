@@ -11,7 +11,8 @@ from typing import Any
 from poollab.clock import now
 from poollab.practice._cases import seeded, smallest_first, trying
 from poollab.practice._checking import Wrong, briefly, exercise
-from poollab.practice._endings import CANCELLED, TIMED_OUT, RequestFailed, ending
+from poollab.practice._endings import CANCELLED, TIMED_OUT, RequestFailed, ending, settle
+from poollab.practice._scripted import Calls, outcome_text
 from poollab.practice._values import number, shown
 
 
@@ -80,14 +81,14 @@ def _due(script: list[_Attempt], pauses: list[float], allowed: float) -> tuple[s
         if (at := at + took) > allowed:
             return TIMED_OUT, allowed, "An attempt that is running at the deadline must stop."
         if not isinstance(outcome, type):
-            return f"returned {outcome!r}", at, "Return the first result, whatever it is."
+            return outcome_text(outcome), at, "Return the first result, whatever it is."
         if not issubclass(outcome, ConnectionError):
-            return f"raised {outcome.__name__}", at, "Retry only a ConnectionError."
+            return outcome_text(outcome), at, "Retry only a ConnectionError."
         if at + pause >= allowed:
             break
         at += pause
     why = "No pause is left" if pause == math.inf else "The next pause would reach the deadline"
-    return f"raised {outcome.__name__}", at, f"{why}, so raise the last attempt's error at once."
+    return outcome_text(outcome), at, f"{why}, so raise the last attempt's error at once."
 
 
 async def _attempts(
@@ -97,22 +98,14 @@ async def _attempts(
     allowed: float,
     cancel_after: float = math.inf,
 ) -> None:
-    to_come, running = iter(script), 0
+    to_come, calls = iter(script), Calls()
 
     async def ask() -> object:
-        nonlocal running
-        took, outcome = next(to_come, script[-1])
-        running += 1
-        try:
-            await asyncio.sleep(took)
-        finally:
-            running -= 1
-        if isinstance(outcome, type):
-            raise outcome("This attempt failed.")
-        return outcome
+        return await calls.run("attempt", *next(to_come, script[-1]))
 
     await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
     got = await ending(retry_until(ask, given := list(pauses), now() + allowed), cancel_after)
+    await settle()
     if given != pauses:
         raise Wrong(f"You changed the list of pauses to {given}. Its owner needs it again.")
     outcome, at, why = _due(script, pauses, allowed)
@@ -121,8 +114,7 @@ async def _attempts(
     elif got.outcome.startswith("raised Connection") and got.after_ms < 1000 * at:
         why = "Retry every kind of ConnectionError after each pause that fits, even a pause of 0."
     got.expect(outcome, 1000 * at, why)
-    await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
-    if running:
+    if calls.running:
         raise Wrong(f"It {got}, but an attempt was still running. Cancel it.")
 
 

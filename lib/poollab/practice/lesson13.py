@@ -1,6 +1,5 @@
 """Checks for lesson 13, on handshakes and keep-alive."""
 
-import asyncio
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +9,8 @@ from typing import Any
 from poollab.practice._cases import compare, seeded, trying
 from poollab.practice._checking import Wrong, briefly, exercise
 from poollab.practice._endings import ending
-from poollab.practice._values import number, plain
+from poollab.practice._scripted import Calls, outcome_text
+from poollab.practice._values import is_whole, number, plain
 
 PORTS, TIME_WAIT = 28_232, 60
 
@@ -42,7 +42,7 @@ def check_reuse_needed(reuse_needed: Callable[[int, int], Any]) -> str:
 
     def why(got: object, rate: int, servers: int) -> str:
         reuse = number(got, f"reuse_needed({rate}, {servers})")
-        if reuse < 1 or not reuse.is_integer():
+        if not is_whole(reuse, 1):
             return "A connection carries 1 or more whole calls."
         if reuse > reference(rate, servers):
             return f"Fewer calls will do. Each destination has all {PORTS:,} ports to itself."
@@ -62,14 +62,10 @@ def check_reuse_needed(reuse_needed: Callable[[int, int], Any]) -> str:
 class _Connection:
     name: str
     outcome: Any  # a reply, or the class of an error
-    log: list[str]
+    calls: Calls
 
     async def request(self, method: str) -> object:
-        self.log.append(f"{self.name}.request({method!r})")
-        await asyncio.sleep(0.050)
-        if isinstance(self.outcome, type):
-            raise self.outcome("No reply came.")
-        return self.outcome
+        return await self.calls.run(f"{self.name}.request({method!r})", 0.050, self.outcome)
 
     async def close(self) -> None:
         """The task does not ask for this, but a careful answer may call it."""
@@ -83,28 +79,21 @@ def check_send(send: Callable[..., Any]) -> str:
     cases = [(method, first, "a new reply") for method, first in firsts]
     cases += [("GET", reset, second) for second in (reset, *others, None)]
     for method, first, second in cases:
-        then = f"A new one would have {_outcome(second)}" if second else "connect() would fail"
-        with trying(f"method {method!r}. The kept connection {_outcome(first)}. {then}."):
+        then = f"A new one would have {outcome_text(second)}" if second else "connect() would fail"
+        with trying(f"method {method!r}. The kept connection {outcome_text(first)}. {then}."):
             briefly(_send(send, method, first, second))
     return "A GET survives the race, a POST is never doubled, and no failure is hidden."
 
 
-def _outcome(outcome: object) -> str:
-    return f"raised {outcome.__name__}" if isinstance(outcome, type) else f"returned {outcome!r}"
-
-
 async def _send(send: Callable[..., Any], method: str, first: object, second: object) -> None:
-    log: list[str] = []
+    calls = Calls()
 
-    async def connect() -> _Connection:
-        log.append("connect()")
-        await asyncio.sleep(0.100)
-        if not second:
-            raise ConnectionRefusedError("The server is down.")
-        return _Connection("new", second, log)
+    async def connect() -> object:
+        opened = _Connection("new", second, calls) if second else ConnectionRefusedError
+        return await calls.run("connect()", 0.100, opened)
 
-    got = await ending(send(method, _Connection("kept", first, log), connect))
-    due, last = [f"kept.request({method!r})"], first
+    got = await ending(send(method, _Connection("kept", first, calls), connect))
+    log, due, last = calls.started, [f"kept.request({method!r})"], first
     why = "Use the kept connection once. Open a new connection only to repeat a GET after a reset."
     if method == "GET" and first is ConnectionResetError:
         due += ["connect()", "new.request('GET')"] if second else ["connect()"]
@@ -114,8 +103,4 @@ async def _send(send: Callable[..., Any], method: str, first: object, second: ob
     if log != due:
         made = ", ".join(log[:6]) or "nothing"
         raise Wrong(f"It called {made}. Expected: {', '.join(due)}. {why}")
-    if got.outcome != _outcome(last):
-        raise Wrong(
-            f"It {got.outcome}. Expected: {_outcome(last)}. "
-            "The caller should get the last reply or error."
-        )
+    got.expect(outcome_text(last), got.after_ms, "The caller should get the last reply or error.")

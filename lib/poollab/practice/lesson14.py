@@ -11,8 +11,9 @@ from typing import Any
 from poollab.clock import now
 from poollab.practice._cases import call_text, seeded, smallest_first, trying
 from poollab.practice._checking import Wrong, briefly, exercise
-from poollab.practice._endings import CANCELLED, ending
-from poollab.practice._values import plain, shown
+from poollab.practice._endings import CANCELLED, ending, settle
+from poollab.practice._scripted import Calls
+from poollab.practice._values import expect, plain
 from poollab.show import Bars, plot
 from poollab.timing import ms
 
@@ -34,11 +35,9 @@ def check_respond(respond: Callable[..., Any]) -> str:
             after["renewals"] += method == "POST"
             after["reserved"] &= method != "DELETE"
         with trying(call_text("respond", (method, early, loan))):
-            if (status := plain(respond(method, early, loan))) != due:
-                raise Wrong(f"It gave {shown(status)}. Expected: {due}. {why}")
-            if loan != after:
-                why = why if due == 425 else f"A {method} should do what it did before."
-                raise Wrong(f"The loan is now {loan}. Expected: {after}. {why}")
+            expect("It gave", plain(respond(method, early, loan)), due, why)
+            why = why if due == 425 else f"A {method} should do what it did before."
+            expect("The loan is now", loan, after, why)
     return "Reads keep their head start, and nothing that writes can be replayed."
 
 
@@ -117,23 +116,17 @@ def check_open_best(open_best: Callable[..., Any]) -> str:
 async def _race(
     open_best: Callable[..., Any], times: dict[str, float], cancel_at: float = math.inf
 ) -> None:
-    started: list[str] = []
-    running: set[str] = set()
+    calls, started = Calls(), list[str]()
 
-    async def attempt(kind: str) -> str:
+    async def attempt(kind: str) -> object:
         started.append(f"{kind} at {ms(now() - 100):g} ms")
-        running.add(kind)
-        try:
-            await asyncio.sleep(times[kind] / 1000)
-        finally:
-            running.discard(kind)
-        return f"{kind} connection"
+        return await calls.run(kind, times[kind] / 1000, f"{kind} connection")
 
     await asyncio.sleep(100)  # so that a moment cannot pass for a length of time
     call = open_best(partial(attempt, "QUIC"), partial(attempt, "TCP"))
     got = await ending(call, cancel_at / 1000)
-    await asyncio.sleep(0.001)  # a cancelled task needs a turn in which to end
-    if running:
+    await settle()
+    if running := calls.running:
         raise Wrong(f"It {got}, but {min(running)} is still running. Cancel it in a `finally`.")
     await asyncio.sleep(1)  # a timer may still start TCP
     needs_tcp = min(times["QUIC"], cancel_at) > HEAD_START_MS

@@ -5,6 +5,7 @@ from typing import Any
 
 from poollab.practice._cases import compare, seeded, trying
 from poollab.practice._checking import Wrong, briefly, exercise
+from poollab.practice._values import is_whole
 from poollab.shutdown_model import Report, stop
 
 CAUSES = {
@@ -31,7 +32,7 @@ def check_most_websockets(most_websockets: Callable[[int, dict[str, int]], Any])
         return max(0, limit * 4 // 5 - sum(others.values()))
 
     def why(got: object, limit: int, others: dict[str, int]) -> str:
-        if not isinstance(got, int | float) or got < 0 or got % 1:
+        if not is_whole(got, 0):
             return "A count of WebSockets is a whole number, from 0."
         side = "above" if got > most(limit, others) else "so there is room for more within"
         return f"Your total is {got + sum(others.values()):g}, {side} 80% ({0.8 * limit:g})."

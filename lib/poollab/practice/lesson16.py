@@ -11,7 +11,9 @@ from poollab.oncall.database import NotFound, Session, WatchedDatabase
 from poollab.pool import Pool, PoolTimeout
 from poollab.practice._cases import trying
 from poollab.practice._checking import Wrong, briefly, exercise
-from poollab.practice._values import plain, shown
+from poollab.practice._pools import require_released
+from poollab.practice._scripted import produce
+from poollab.practice._values import expect, plain, shown
 
 Handler = Callable[[Pool[Any], Any], Awaitable[object]]
 
@@ -35,9 +37,7 @@ def check_show_book(show_book: Handler) -> str:
         async def find(session: Session) -> object:
             await session.execute("SELECT … FROM book", seconds)
             busy.append(pool.stats.busy)
-            if isinstance(ending, Exception):
-                raise ending
-            return ending
+            return produce(ending)
 
         errors = (type(ending),) if isinstance(ending, Exception) else ()
         expected = f"the error {errors[0].__name__}" if errors else f"the result {shown(ending)}"
@@ -47,9 +47,9 @@ def check_show_book(show_book: Handler) -> str:
         except errors:
             got = expected
         await asyncio.sleep(1)  # for a release in another task
-        if pool.stats.busy and not taken:
-            hint = " `except Exception` does not see a cancellation." if seconds == NEVER else ""
-            raise Wrong(f"The connection is still checked out after the request has ended.{hint}")
+        if not taken:
+            hint = "`except Exception` does not see a cancellation." if seconds == NEVER else ""
+            require_released(pool, "the request has ended", hint)
         await asyncio.sleep(NEVER)  # for a `find` that was left running
         if 0 in busy:
             raise Wrong("The connection was given back before `find` had finished with it.")
@@ -62,8 +62,7 @@ def check_show_book(show_book: Handler) -> str:
         pool = Pool(WatchedDatabase(cores=2), 2)
         calls = (show_book(pool, lambda _: asyncio.sleep(1)) for _ in range(2))
         await asyncio.gather(*calls, asyncio.sleep(2), return_exceptions=True)
-        if pool.stats.busy:
-            raise Wrong("A connection is still checked out. Do the requests share a variable?")
+        require_released(pool, "both requests have ended", "Do the requests share a variable?")
 
     stories = {
         "`find` returns a book.": (0.005, "Middlemarch"),
@@ -159,8 +158,7 @@ def check_pay_fine(pay_fine: Handler) -> str:
             raise Wrong(f"The charge begins with {charges[0]!r} committed. Expected: 'pending'.")
         if len(charges) != 1 and not down:
             raise Wrong(f"`charge()` was called and awaited {len(charges)} times. Expected: once.")
-        if ledger.pool.stats.busy:
-            raise Wrong("A connection is still checked out after the request has ended.")
+        require_released(ledger.pool, "the request has ended")
         if ledger.used_after_release:
             raise Wrong("You used a connection after it was released. Check one out again.")
         if succeeded and (state := ledger.states[-1]) != "paid":
@@ -192,9 +190,9 @@ def check_diagnose(diagnose: Callable[[dict[str, float]], object]) -> str:
     for size, truth, _ in product([6, 10, 12, 20, 40, 120], SIGNS, range(8)):
         reading = _reading(size, truth, chance.uniform)
         with trying(str(reading)):
-            if (said := diagnose(dict(reading))) != truth:
-                hint = "Is a `return` missing?" if said is None else SIGNS[truth]
-                raise Wrong(f"diagnose gave {shown(said)}. Expected: {truth!r}. {hint}")
+            said = diagnose(dict(reading))
+            hint = "Is a `return` missing?" if said is None else SIGNS[truth]
+            expect("diagnose gave", said, truth, hint)
     return "You named all five, on services of other sizes than the ones in this lesson."
 
 

@@ -13,6 +13,7 @@ from poollab.model import Server
 from poollab.pool import Pool
 from poollab.practice._cases import call_text, seeded, smallest_first, trying
 from poollab.practice._checking import CALL_SECONDS, Wrong, briefly, exercise
+from poollab.practice._pools import require_released
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import number, plain, shown
 from poollab.sizing import Trace, advise, chart, example, read_trace
@@ -38,8 +39,7 @@ def check_recorder(recorded_async: Callable[..., Any]) -> str:
             async with recorded_async(pool, []):
                 raise LookupError("no such book")
             raise Wrong("Your recorder hides the error. The caller must still get it.")
-        if pool.stats.busy:
-            raise Wrong("The connection is still checked out after the error.")
+        require_released(pool, "the error")
 
     together = [Request(1.0, 0.040)] * 3
     schedules = seeded(lambda chance: _requests(chance, step=0.013, hold=0.017), 20)
