@@ -1,13 +1,13 @@
-"""What a loan costs in the pool itself: poollab's Pool beside three real ones.
+"""What a checkout costs in the pool itself: poollab's Pool beside three real ones.
 
     python benchmarks/pool_overhead.py
 
 The connections do nothing, so this is overhead and not the speed of an application, where one
 query takes far longer than any of these pools does. The others also have features that ours lacks.
 
-Every pool is full before the clock starts, has a timeout, and is called in its quickest public way:
-one call to take a connection and one to give it back. Ours is also shown through `async with`,
-which the course uses and which costs a little more. The pools take turns, and time is CPU time.
+Every pool is full before the clock starts, and has a timeout. Ours is called as people use it,
+through `async with pool.connection()`. The others are called in their quickest public way: one call
+to take a connection and one to give it back. The pools take turns, and time is CPU time.
 """
 
 import asyncio
@@ -35,14 +35,14 @@ TIMEOUT = 60.0
 ROUNDS = 7
 TARGET = 2.0
 
-# Makes this many loans, one after another. If told to, it lets other tasks run during each.
+# Makes this many checkouts, one after another. If told to, it lets other tasks run during each.
 Borrower = Callable[[int, bool], Awaitable[None]]
 
 
 class Case(NamedTuple):
     name: str
     tasks: int
-    loans_each: int
+    checkouts_each: int
 
 
 CASES = [
@@ -67,22 +67,15 @@ class IdleDriver:
 
 
 @asynccontextmanager
-async def with_poollab(*, in_blocks: bool = False) -> AsyncIterator[Borrower]:
-    async def borrow(loans: int, pause: bool) -> None:
-        for _ in range(loans):
-            lease = await pool.acquire()
-            if pause:
-                await asyncio.sleep(0)
-            await lease.release()
-
-    async def borrow_in_blocks(loans: int, pause: bool) -> None:
-        for _ in range(loans):
+async def with_poollab() -> AsyncIterator[Borrower]:
+    async def borrow(checkouts: int, pause: bool) -> None:
+        for _ in range(checkouts):
             async with pool.connection():
                 if pause:
                     await asyncio.sleep(0)
 
     async with Pool(IdleDriver(), SIZE, min_size=SIZE, timeout=TIMEOUT) as pool:
-        yield borrow_in_blocks if in_blocks else borrow
+        yield borrow
 
 
 class IdlePsycopgConnection:
@@ -96,8 +89,8 @@ class IdlePsycopgConnection:
 
 @asynccontextmanager
 async def with_psycopg_pool() -> AsyncIterator[Borrower]:
-    async def borrow(loans: int, pause: bool) -> None:
-        for _ in range(loans):
+    async def borrow(checkouts: int, pause: bool) -> None:
+        for _ in range(checkouts):
             connection = await pool.getconn()
             if pause:
                 await asyncio.sleep(0)
@@ -132,8 +125,8 @@ async def with_asyncpg() -> AsyncIterator[Borrower]:
     async def connect(*_: object, **__: object) -> IdleAsyncpgConnection:
         return IdleAsyncpgConnection()
 
-    async def borrow(loans: int, pause: bool) -> None:
-        for _ in range(loans):
+    async def borrow(checkouts: int, pause: bool) -> None:
+        for _ in range(checkouts):
             connection = await pool.acquire(timeout=TIMEOUT)
             if pause:
                 await asyncio.sleep(0)
@@ -151,9 +144,9 @@ async def with_sqlalchemy() -> AsyncIterator[Borrower]:
     def connect() -> Any:
         return SimpleNamespace(rollback=lambda: None, close=lambda: None)
 
-    async def borrow(loans: int, pause: bool) -> None:
+    async def borrow(checkouts: int, pause: bool) -> None:
         # A greenlet to take and one to give back, as SQLAlchemy's AsyncConnection does.
-        for _ in range(loans):
+        for _ in range(checkouts):
             connection = await greenlet_spawn(pool.connect)
             if pause:
                 await asyncio.sleep(0)
@@ -166,39 +159,38 @@ async def with_sqlalchemy() -> AsyncIterator[Borrower]:
 
 POOLS: dict[str, Callable[[], AbstractAsyncContextManager[Borrower]]] = {
     "poollab": with_poollab,
-    "(async with)": lambda: with_poollab(in_blocks=True),
     "psycopg_pool": with_psycopg_pool,
     "asyncpg": with_asyncpg,
     "SQLAlchemy": with_sqlalchemy,
 }
 
 
-async def loans_a_second(name: str, case: Case) -> float:
+async def checkouts_a_second(name: str, case: Case) -> float:
     async with POOLS[name]() as borrow:
         await asyncio.gather(*(borrow(10, True) for _ in range(2 * SIZE)))  # fills and warms it
         gc.collect()
         start = time.process_time()
         # Without the pause a task would never be interrupted, and nobody would have to wait.
-        await asyncio.gather(*(borrow(case.loans_each, case.tasks > 1) for _ in range(case.tasks)))
-        return case.tasks * case.loans_each / (time.process_time() - start)
+        await asyncio.gather(
+            *(borrow(case.checkouts_each, case.tasks > 1) for _ in range(case.tasks))
+        )
+        return case.tasks * case.checkouts_each / (time.process_time() - start)
 
 
 def main() -> int:
-    versions = ", ".join(f"{name} {version(name)}" for name in list(POOLS)[2:])
+    versions = ", ".join(f"{name} {version(name)}" for name in list(POOLS)[1:])
     print(f"Python {platform.python_version()} on {platform.machine()}: {versions}")
-    print(f"Loans a second of CPU time, the median of {ROUNDS} rounds\n")
+    print(f"Checkouts a second of CPU time, the median of {ROUNDS} rounds\n")
     print(f"{'':16}", *(f"{name:>13}" for name in POOLS), "  poollab / fastest other")
     ratios = []
     for case in CASES:
         samples: dict[str, list[float]] = {name: [] for name in POOLS}
         for _ in range(ROUNDS):
             for name in POOLS:
-                samples[name].append(asyncio.run(loans_a_second(name, case)))
-        ours, in_blocks, *others = rates = [
-            statistics.median(sample) for sample in samples.values()
-        ]
+                samples[name].append(asyncio.run(checkouts_a_second(name, case)))
+        ours, *others = rates = [statistics.median(sample) for sample in samples.values()]
         ratios.append(ours / max(others))
-        verdict = f"  {ratios[-1]:.1f}x ({in_blocks / max(others):.1f}x)"
+        verdict = f"  {ratios[-1]:.2f}x"
         print(f"{case.name:16}", *(f"{rate:13,.0f}" for rate in rates), verdict)
     met = min(ratios) >= TARGET
     print(f"\nThe target of {TARGET:g}x in each case is {'met' if met else 'missed'}.")

@@ -1,11 +1,11 @@
-"""Many deadlines on one timer."""
+"""Many timeouts of the same length, on one timer."""
 
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
 
 
-class Deadlines[T](OrderedDict[T, float]):
+class Expiring[T](OrderedDict[T, float]):
     """Things that expire a fixed time after they were added, unless they are popped first.
 
     A bakery that throws out each loaf after a day only has to watch its oldest loaf. In the same
@@ -34,7 +34,7 @@ class Deadlines[T](OrderedDict[T, float]):
             self._timer = loop.call_at(added + self._seconds, self._expire, added, self._seconds)
 
     def _expire(self, watched: float, seconds: float) -> None:
-        # A timer may ring a shade early or, on a busy loop, very late.
+        # A timer may fire a little early or, on a busy loop, very late.
         cutoff = max(watched, asyncio.get_running_loop().time() - seconds)
         while self and next(iter(self.values())) <= cutoff:
             self._on_expiry(self.popitem(last=False)[0])

@@ -1,4 +1,4 @@
-"""Refuse a bad argument at the door, by name, before it becomes a puzzling result."""
+"""Refuse a bad argument at once, by name, before it becomes a puzzling result."""
 
 import math
 from numbers import Integral, Real
@@ -27,3 +27,12 @@ def amount(name: str, value: object, *, unit: str = "", zero: bool = True) -> fl
 
 def seconds(name: str, value: object, *, zero: bool = True) -> float:
     return amount(name, value, unit="seconds", zero=zero)
+
+
+def count_or_none(name: str, value: object, *, least: int = 1) -> int | None:
+    return None if value is None else count(name, value, least=least)
+
+
+def seconds_or_none(name: str, value: object) -> float | None:
+    """A time limit above 0, or None for no limit."""
+    return None if value is None else seconds(name, value, zero=False)

@@ -257,10 +257,10 @@ def test_a_pool_and_its_leases_belong_to_the_first_loop_that_uses_them():
 @simulated
 async def test_one_call_to_connection_serves_one_block():
     pool = Pool(Server(), 2)
-    borrowing = pool.connection()
-    async with borrowing:
+    checkout = pool.connection()
+    async with checkout:
         with pytest.raises(RuntimeError, match="anew"):
-            await borrowing.__aenter__()
+            await checkout.__aenter__()
     await assert_whole(pool)
 
 
@@ -290,3 +290,11 @@ TIMES = ["max_idle", "max_lifetime", "driver_timeout", "leak_after"]
 def test_a_bad_option_is_refused_by_name(option, value):
     with pytest.raises((TypeError, ValueError), match=f"^{option} "):
         Pool(Server(), **{"size": 4, option: value})
+
+
+@simulated
+async def test_a_discarded_connection_is_replaced_while_it_closes_if_there_is_room():
+    server = FaultyServer(close_time=1)
+    async with Pool(server, 2, min_size=1) as pool:
+        await (await pool.acquire()).release(discard=True)
+    assert server.opened_at == [0, 0]
