@@ -5,7 +5,7 @@ The server runs on the notebook's own event loop, with no thread or process that
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
@@ -68,10 +68,8 @@ async def _start(config: uvicorn.Config) -> uvicorn.Server:
     config.load()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
-    try:
+    with suppress(SystemExit):
         await server.startup()
-    except SystemExit:
-        server.started = False
     if not server.started:
         raise RuntimeError("The app failed to start. The server's log gives the reason.")
     return server

@@ -40,18 +40,18 @@ class Client(QuicConnectionProtocol):
         self._changed = asyncio.Event()
         self._shaken = False
         self._responses: dict[int, Response] = {}
-        quic = QuicConnection(configuration=configuration, session_ticket_handler=self._keep)
-        super().__init__(quic)
-        self._http = H3Connection(quic)
+        self._wire = QuicConnection(configuration=configuration, session_ticket_handler=self._keep)
+        super().__init__(self._wire)
+        self._http = H3Connection(self._wire)
 
     async def request(self, method: str, path: str) -> Response:
         """With a ticket, a request that is made before the handshake ends goes as early data."""
         self._check_open()
-        stream = self._quic.get_next_available_stream_id()
+        stream = self._wire.get_next_available_stream_id()
         fields = {"method": method, "scheme": "https", "authority": "localhost", "path": path}
         headers = [(f":{name}".encode(), value.encode()) for name, value in fields.items()]
         self._http.send_headers(stream, headers, end_stream=True)
-        self._transmit_soon()  # so that requests made together share a packet
+        asyncio.get_running_loop().call_soon(self.transmit)  # requests made together share a packet
         response = self._responses[stream] = Response()
         await self._until(lambda: stream not in self._responses)
         return response
@@ -141,9 +141,13 @@ async def serve(
         http: H3Connection | None = None
         early = True
 
+        def __init__(self, quic: QuicConnection, **_: object) -> None:
+            super().__init__(quic)
+            self.wire = quic
+
         def quic_event_received(self, event: events.QuicEvent) -> None:
             if isinstance(event, events.ProtocolNegotiated):
-                self.http = H3Connection(self._quic)
+                self.http = H3Connection(self.wire)
             elif isinstance(event, events.HandshakeCompleted):
                 self.early = False
             if not self.http:

@@ -1,6 +1,8 @@
 """A temporary folder that goes when this process does, even if it is killed."""
 
+import atexit
 import functools
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,8 @@ def _swept_folder() -> str:
     path = tempfile.mkdtemp(prefix="poollab-")
     if sys.platform == "emscripten":  # a browser has no processes, and its files go with the tab
         return path
+    if sys.platform == "win32":  # there, a kernel that shuts down first kills all its children
+        atexit.register(shutil.rmtree, path, ignore_errors=True)
     command = [sys.executable, "-I", "-S", "-c", _SWEEP, path]
     # In a session of its own, so that a signal to the kernel's whole group spares it.
     _sweepers.append(subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True))

@@ -15,6 +15,6 @@ def on_a_loop(test):
 
 
 def processes_of(server):
-    """Its keeper, its program and their workers."""
-    keeper = psutil.Process(server.pid).parent()
-    return [keeper, *keeper.children(recursive=True)]
+    """Its supervisor, its program and their workers."""
+    supervisor = psutil.Process(server.pid).parent()
+    return [supervisor, *supervisor.children(recursive=True)]

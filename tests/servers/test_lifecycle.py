@@ -81,6 +81,18 @@ def test_a_start_that_is_cut_short_leaves_nothing(kernel, scratch, how):
     assert not list(scratch.glob("poollab-*"))
 
 
+def test_on_windows_a_scratch_folder_goes_though_the_kernel_kills_its_children(scratch):
+    said = python(
+        "import psutil, sys\n"
+        "from poollab import scratch\n"
+        "sys.platform = 'win32'\n"
+        "print(scratch.folder().is_dir())\n"
+        "for child in psutil.Process().children(): child.kill(); child.wait()\n",
+        env=os.environ | {"TMPDIR": str(scratch)},
+    )
+    assert said == "True\n" and not list(scratch.iterdir())
+
+
 def test_a_fork_neither_stops_a_server_nor_keeps_it(need_server, scratch):
     need_server(Redis)
     said = python(

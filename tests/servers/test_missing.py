@@ -17,7 +17,7 @@ from poollab import cli
 from poollab.cli import doctor
 from poollab.publish import notebooks
 from poollab.publish.assets import CLONE
-from poollab.servers import LabError, requirements
+from poollab.servers import LabError, Service, requirements
 
 ROOT = Path(__file__).parents[2]
 
@@ -83,9 +83,30 @@ def test_a_missing_package_gets_the_line_that_installs_it(without, monkeypatch):
 
 
 def test_the_package_loads_without_any_of_the_labs_packages():
-    hidden = "psycopg cryptography pymysql redis resource pwd"
+    hidden = "psycopg cryptography pymysql psutil redis resource pwd"
     code = f"import sys; sys.modules.update(dict.fromkeys({hidden.split()}))\n"
     subprocess.run([sys.executable, "-c", code + "import poollab.servers"], check=True)
+
+
+AS_ON_WINDOWS = """
+import asyncio, os, signal, socket, sys, uvicorn, aiohttp, starlette.responses
+sys.modules.update(dict.fromkeys(["resource", "pwd", "fcntl"]))
+del os.geteuid, os.chown, os.killpg, os.register_at_fork, socket.AF_UNIX
+del signal.SIGKILL, signal.SIGHUP, signal.SIGQUIT, signal.SIGSTOP
+sys.platform = "win32"
+from poollab import asgi, servers
+servers.require_lab("a")
+try:
+    servers.Service(print)
+except servers.LabError as error:
+    print(error)
+"""
+
+
+def test_on_windows_lab_a_may_start_and_a_service_points_to_wsl(need_server):
+    need_server(Service)
+    said = subprocess.check_output([sys.executable, "-c", AS_ON_WINDOWS], text=True)
+    assert said.endswith("wsl --install\n")
 
 
 def test_doctor_says_which_labs_can_run(without, capsys):

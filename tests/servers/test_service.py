@@ -5,7 +5,7 @@ import signal
 import socket
 import ssl
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from servers_support import processes_of
@@ -60,6 +60,14 @@ def test_the_limit_is_lowered_in_the_child_alone(start):
 
     assert get(start(Service, answering(soft_limit), descriptors=40)) == "40"
     assert soft_limit() >= 1024
+
+
+def test_a_service_with_no_free_descriptor_still_logs_why(start):
+    service = start(Service, answering(str), descriptors=32, loop="asyncio", backlog=64)
+    with ExitStack() as stack:
+        for _ in range(32):
+            stack.enter_context(socket.create_connection((service.host, service.port)))
+        until(lambda: service.log("^OSError.*Too many open files"), seconds=20)
 
 
 def test_its_certificate_is_trusted_only_by_those_who_are_given_it(start, need_server):

@@ -12,12 +12,11 @@ from poollab.servers.requirements import LABS, PROGRAMS, advice, missing, needed
 
 def install_packages() -> None:
     """In a clone, course.py has installed them from the lock by now, and nothing is left to do."""
-    if missing(name for letter in LABS for name in needed_by(letter) if name not in PROGRAMS):
+    if missing(name for name in needed_by(*LABS) if name not in PROGRAMS):
         # By their own names: to ask pip for poollab[labs] could fetch another project of that name.
         extra = re.compile(r'(; | and )extra == "labs"$')
-        wanted = [
-            extra.sub("", one) for one in metadata.requires("poollab") or [] if extra.search(one)
-        ]
+        listed = metadata.requires("poollab") or []
+        wanted = [extra.sub("", one) for one in listed if extra.search(one)]
         if subprocess.call([sys.executable, "-m", "pip", "install", *wanted]):
             raise Refusal("pip could not install the labs' packages. Its message is above.")
         importlib.invalidate_caches()
@@ -31,6 +30,6 @@ def report() -> int:
             print(f"Lab {letter}: needs {absent}")
         else:
             print(f"Lab {letter}: ready" + (f", but for sections on {absent}" if absent else ""))
-    if everything := missing(name for letter in LABS for name in needed_by(letter)):
+    if everything := missing(needed_by(*LABS)):
         print(f"\n{advice(everything)}")
     return 1 if everything else 0

@@ -102,7 +102,7 @@ async def serve(port: int, target_port: int, round_trip: float, udp: bool) -> No
     server = await asyncio.start_server(relay, HOST, port, backlog=1024)
     if udp:
         carry_datagrams(port, target_port, delay)
-    print("relaying")
+    print("listening")
     await server.serve_forever()
 
 

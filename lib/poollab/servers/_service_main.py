@@ -2,40 +2,22 @@
 
 import asyncio
 import inspect
-import os
 import pickle
 import resource
-import socket
 import sys
-import threading
-import time
+import traceback
 from pathlib import Path
 
-import psutil
-
-
-def announce(port: int) -> None:
-    """Say when this process has the port, so that any kind of server is seen to be ready."""
-    while not any(
-        each.laddr
-        and each.laddr.port == port
-        and (each.status == psutil.CONN_LISTEN or each.type == socket.SOCK_DGRAM)
-        for each in psutil.Process().net_connections()
-    ):
-        time.sleep(0.05)
-    os.write(1, b"\nThe service is listening.\n")  # in one piece, whatever else is being logged
-
-
-def run(job: Path) -> None:
-    sys.path[:], here, descriptors, copy = pickle.loads(job.read_bytes())
-    main, arguments = pickle.loads(copy)
-    if descriptors:
-        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, hard))
-    threading.Thread(target=announce, args=[here.port], daemon=True).start()
-    if inspect.iscoroutine(result := main(here, **arguments)):
-        asyncio.run(result)
-
+assert sys.platform != "win32"
 
 if __name__ == "__main__":
-    run(Path(sys.argv[1]))
+    folders, here, descriptors, copy = pickle.loads(Path(sys.argv[1]).read_bytes())
+    sys.path += folders  # again, since PYTHONPATH cannot hold one with a colon in its name
+    main, arguments = pickle.loads(copy)
+    if descriptors:
+        # Python 3.15 imports a module for its first traceback, which needs a free descriptor.
+        traceback.format_exception(OSError())
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, hard))
+    if inspect.iscoroutine(result := main(here, **arguments)):
+        asyncio.run(result)

@@ -1,80 +1,48 @@
 """The small process that owns a server and its folder, and outlives the notebook's kernel.
 
-A kernel that is killed cannot tidy up. But its end of a pipe closes however it dies, so the keeper
-waits at the other end, and then stops the server and removes the folder.
-
-`Keeper` is the kernel's side. Run as a script, this file is the other side.
+A kernel that is killed cannot clean up. But its end of a pipe closes however it dies, so the
+supervisor waits at the other end, and then stops the server and removes the folder.
+Each line from the pipe names a method of `Supervisor`, and gets a line in reply.
 """
 
+import ctypes
 import json
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
-import threading
-from contextlib import suppress
+import time
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-LOG = "server.log"
-PATIENCE = 5.0  # seconds that a program gets to stop, before it is killed
+import psutil
+
+assert sys.platform != "win32"
+
+PATIENCE = 10.0  # seconds for each step of a stop. PostgreSQL gives a stuck worker 5.
+PR_SET_CHILD_SUBREAPER = 36  # from <linux/prctl.h>
 
 
-class Keeper:
-    """Makes a folder inside `parent`, and runs one program at a time in it."""
+class Supervisor:
+    """Runs one program at a time in a folder."""
 
-    def __init__(self, parent: Path) -> None:
-        self._asking = threading.Lock()
-        # In a session of its own, so that a signal to the kernel's process group misses it.
-        self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", __file__, parent],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
-
-    def ask(self, action: str, **arguments: object) -> Any:
-        """Call the method of `_Kept` that is named `action`, in the other process."""
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests and replies
-        with self._asking:
-            requests.write(json.dumps([action, arguments]).encode() + b"\n")
-            error, result = json.loads(replies.readline() or '["The keeper has gone.", null]')
-        if error:
-            raise OSError(error)
-        return result
-
-    def close(self) -> None:
-        """Return when the program has stopped and the folder has gone."""
-        with self._process:
-            self._process.terminate()
-
-
-class _Kept:
-    def __init__(self, parent: str) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix="poollab-", dir=parent))
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
         self._program: subprocess.Popen[bytes] | None = None
-        self._stop_signal = int(signal.SIGTERM)
 
     def folder(self) -> str:
         return str(self._folder)
 
-    def start(self, command: list[str], stop_signal: int, **options: Any) -> int:
-        self.stop()
+    def start(self, command: list[str], log: str, stop_signal: int, **options: Any) -> int:
         self._stop_signal = stop_signal
-        with (self._folder / LOG).open("ab") as log:
+        with Path(log).open("ab") as output:
+            options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             self._program = subprocess.Popen(
-                command,
-                cwd=self._folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                **options,
+                command, cwd=self._folder, start_new_session=True, **options
             )
         return self._program.pid
 
@@ -84,32 +52,54 @@ class _Kept:
 
     def stop(self, number: int | None = None, patience: float = PATIENCE) -> None:
         program, self._program = self._program, None
-        if program:
-            program.send_signal(number or self._stop_signal)
+        if not program:
+            return
+        descendants = partial(psutil.Process().children, recursive=True)
+        family = descendants()  # now, since only Linux keeps an orphan among them
+        if (number := number or self._stop_signal) != signal.SIGKILL:
+            program.send_signal(number)
             with suppress(subprocess.TimeoutExpired):
                 program.wait(patience)
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(program.pid, signal.SIGKILL)  # and any workers that it left
+        if program.poll() is None:
+            # Only the program knows which shared memory and semaphores are its own to free.
+            _send(self._stop_signal, descendants())
+            _send(signal.SIGCONT, descendants())  # or a paused process would not act on it
+            with suppress(subprocess.TimeoutExpired):
+                program.wait(PATIENCE)
+            program.kill()
             program.wait()
+        deadline = time.monotonic() + PATIENCE
+        while (family := [*{*family, *descendants()}]) and time.monotonic() < deadline:
+            _send(signal.SIGKILL, family)
+            _, family = psutil.wait_procs(family, timeout=0.01)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(program.pid, signal.SIGKILL)
+        for path in self._folder.glob("*"):
+            if path.is_socket() or path.match("*.pid"):
+                path.unlink()
 
-    def remove(self) -> None:
-        self.stop()
-        # A worker that was killed a moment ago may finish creating one more file.
-        shutil.rmtree(self._folder, ignore_errors=True)
-        shutil.rmtree(self._folder, ignore_errors=True)
+
+def _send(number: int, processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            # Once the others have gone, this one frees Python's shared memory and locks, and ends.
+            if "multiprocessing.resource_tracker" not in " ".join(process.cmdline()):
+                process.send_signal(number)
 
 
-def _keep(parent: str) -> None:
+def main(parent: str) -> None:
     kernel = os.getppid()
-    # These signals only wake the loop below, so they never cut the tidying short.
+    if sys.platform == "linux":  # a worker whose parent dies becomes our child, and not init's
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    # These signals only wake the loop below, so they never interrupt the cleanup.
     woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)
+        signal.signal(number, lambda *_: os.write(wake, b"!"))
 
-    kept = _Kept(parent)
-    try:
+    with ExitStack() as cleanup:
+        folder = TemporaryDirectory(prefix="poollab-", dir=parent, ignore_cleanup_errors=True)
+        supervisor = Supervisor(cleanup.enter_context(folder))
+        cleanup.callback(supervisor.stop)
         # A fork of the kernel would hold the pipe open, so watch for a change of parent too.
         while os.getppid() == kernel:
             readable, _, _ = select.select([0, woken], [], [], 0.5)
@@ -119,14 +109,12 @@ def _keep(parent: str) -> None:
                 break
             action, arguments = json.loads(request)
             try:
-                reply = [None, getattr(kept, action)(**arguments)]
+                reply = [None, getattr(supervisor, action)(**arguments)]
             except OSError as error:
                 reply = [str(error), None]
             os.write(1, json.dumps(reply).encode() + b"\n")
-    finally:
-        kept.remove()
 
 
 if __name__ == "__main__":
     with suppress(BrokenPipeError):
-        _keep(sys.argv[1])
+        main(sys.argv[1])

@@ -1,4 +1,4 @@
-"""A Driver for Pool that lends psycopg's connections to PostgreSQL."""
+"""The Driver adapter with which a Pool manages psycopg's connections to PostgreSQL."""
 
 import asyncio
 from contextlib import suppress
@@ -8,15 +8,15 @@ import psycopg
 from psycopg.pq import ExecStatus, PipelineStatus, TransactionStatus
 from psycopg.pq.abc import PGconn
 
-from poollab.servers._pg_variables import forget_pg_variables
+from poollab.servers.machine import forget_pg_variables
 
 Connection = psycopg.AsyncConnection[Any]
 
 
 class PostgresDriver:
-    """Lends `psycopg.AsyncConnection`s. The two options are psycopg's own.
+    """Opens `psycopg.AsyncConnection`s. The two options are psycopg's own.
 
-    A setting that every borrower wants goes in the URL, where a reset returns to it:
+    A setting that every caller wants goes in the URL, where a reset returns to it:
     `postgres.url(options="-c statement_timeout=5s")`.
     """
 
@@ -48,9 +48,9 @@ class PostgresDriver:
             wire.transaction_status == TransactionStatus.ACTIVE
             or wire.pipeline_status != PipelineStatus.OFF
             or connection.lock.locked()
-            or connection._num_transactions  # its exit would commit the next borrower's work
+            or connection._num_transactions  # its exit would commit the next caller's work
         ):
-            raise RuntimeError("The borrower left a request or a `with` block unfinished.")
+            raise RuntimeError("The caller left a request or a `with` block unfinished.")
         # The server's side. DISCARD ALL is refused inside a transaction.
         if wire.transaction_status != TransactionStatus.IDLE:
             await _command(wire, b"ROLLBACK")
@@ -79,7 +79,7 @@ class PostgresDriver:
 
 
 async def _command(wire: PGconn, sql: bytes) -> None:
-    """Run SQL beneath psycopg's cursors, where nothing that a borrower changed applies.
+    """Run SQL beneath psycopg's cursors, where nothing that a caller changed applies.
 
     It also ends as soon as it is cancelled. `execute` would wait up to 10 s for a silent server.
     """

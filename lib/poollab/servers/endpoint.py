@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from poollab.servers._pg_variables import forget_pg_variables
+from poollab.servers.machine import forget_pg_variables
 from poollab.servers.server import Server, Setting
 
 if TYPE_CHECKING:
@@ -27,26 +27,25 @@ def quoted(settings: Mapping[str, Setting]) -> dict[str, Setting]:
 class Endpoint(Server):
     def url(self, *, via: Server | None = None, **parameters: Any) -> str:
         """For psycopg, asyncpg or SQLAlchemy. `via` is a Relay. The rest are libpq's parameters."""
-        self.check_running()
-        if via:
-            via.check_running()
         if elsewhere := {"host", "hostaddr", "port", "service"} & set(parameters):
             raise ValueError(f"{min(elsewhere)} is set by poollab, so that the URL leads here.")
-        return self._url(f"{self.host}:{(via or self).port}", parameters)
+        return self._url(self.address(via), parameters)
 
     def driver(self, **options: Any) -> PostgresDriver:
-        """A Driver for Pool. To choose the URL too, use `PostgresDriver(server.url(...))`."""
+        """A Driver adapter for Pool. For another URL, use `PostgresDriver(server.url(...))`."""
         from poollab.servers.driver import PostgresDriver
 
         return PostgresDriver(self.url(), **options)
 
     def query(self, sql: str, parameters: Sequence[object] | None = None) -> list[tuple[Any, ...]]:
         """Run and commit SQL on a connection of its own, and return any rows."""
+        return self._query(sql, parameters, application_name="poollab")
+
+    def _query(self, sql: str, parameters: Any = None, **options: Any) -> list[Any]:
         import psycopg
 
-        url = self.url(application_name="poollab", connect_timeout=10)
-        with psycopg.connect(url, autocommit=True) as connection:
-            cursor = connection.execute(sql, parameters)
+        with psycopg.connect(self.url(connect_timeout=10), autocommit=True, **options) as session:
+            cursor = session.execute(sql, parameters)
             return cursor.fetchall() if cursor.description else []
 
     def _url(self, address: str, parameters: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import csv
 import re
 import socket
+import sys
 from collections.abc import Sequence
 
 from poollab.servers.server import Command, Server
@@ -65,20 +66,21 @@ class HAProxy(Server):
         self._labels = {re.sub(r"[^A-Za-z0-9_.-]", "_", each.name): each for each in instances}
         if len(self._labels) < len(instances):
             raise ValueError("Give the instances names that differ in their letters or digits.")
-        self._settings = [line.strip() for line in settings.splitlines() if line.strip()]
-        for line in self._settings:
+        self._lines = [line.strip() for line in settings.splitlines() if line.strip()]
+        for line in self._lines:
             if not line.startswith("#") and line.split()[0] not in KEYWORDS:
                 raise ValueError(f"{line!r} must start with one of: {', '.join(KEYWORDS)}.")
         self._protocol = " proto h2" if http2 else ""
         super().__init__(name, upstream=instances)
 
     def url(self) -> str:
-        self.check_running()
-        return f"http://{self.host}:{self.port}"
+        return f"http://{self.address()}"
 
     def state(self, instance: Server) -> str:
         """What its checks have found: "UP", "DOWN", or such as "UP 1/2" on the way between."""
         self.check_running()
+        if sys.platform == "win32":
+            raise NotImplementedError  # a Server does not start there
         with socket.socket(socket.AF_UNIX) as stats:
             stats.settimeout(30)
             stats.connect(str(self.folder / "stats.sock"))
@@ -91,9 +93,9 @@ class HAProxy(Server):
         raise ValueError(f"{instance!r} is not behind this balancer.")
 
     def prepare(self) -> Command:
-        lines = [f"bind {self.host}:{self.port}{self._protocol}", *self._settings]
+        lines = [f"bind {self.address()}{self._protocol}", *self._lines]
         for label, each in self._labels.items():
-            lines.append(f"server {label} {each.host}:{each.port}{self._protocol}")
+            lines.append(f"server {label} {each.address()}{self._protocol}")
         text = CONFIG.format(folder=self.folder) + "".join(f"    {line}\n" for line in lines)
         # Only with a master process (-W) does it log that it has started.
         return [self.program, "-W", "-db", "-f", self.write("haproxy.cfg", text)]

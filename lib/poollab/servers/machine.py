@@ -1,7 +1,8 @@
-"""What a server takes from this machine: a port, a place for its folder, a user, descriptors."""
+"""How a server fits on this machine: its port, folder, user, limits and environment."""
 
 import os
 import re
+import site
 import socket
 import stat
 import sys
@@ -9,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from poollab.servers.requirements import LabError
+from poollab.servers.requirements import WSL, LabError
 
 HOST = "127.0.0.1"
 FEWEST_DESCRIPTORS = 1024
@@ -38,12 +39,12 @@ def temporary_root() -> Path:
     # A socket's path is at most 103 bytes, and configuration files differ on odd characters.
     plain = re.fullmatch(r"[\w/.-]{1,64}", str(usual), re.ASCII)
     open_to_all = all(folder.stat().st_mode & stat.S_IXOTH for folder in [usual, *usual.parents])
-    return usual if plain and (open_to_all or os.geteuid() != 0) else Path("/tmp")
+    return usual if plain and (open_to_all or not unprivileged()) else Path("/tmp")
 
 
 def unprivileged() -> dict[str, Any]:
     """Arguments for Popen that give up root, which PostgreSQL and PgBouncer refuse to run as."""
-    if os.geteuid() != 0:
+    if sys.platform == "win32" or os.geteuid() != 0:
         return {}
     import pwd  # not on Windows, where this module must still load
 
@@ -53,6 +54,8 @@ def unprivileged() -> dict[str, Any]:
 
 def raise_descriptor_limit() -> None:
     """Every connection is an open file, and a Mac allows 256. The servers inherit the new limit."""
+    if sys.platform == "win32":
+        raise LabError(WSL)
     import resource
 
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -66,3 +69,37 @@ def raise_descriptor_limit() -> None:
     wanted = min(hard, WANTED_DESCRIPTORS)
     if soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, limits[1]))
+
+
+def python(script: str, argument: Path) -> list[str | Path]:
+    """The command that runs a script from this folder. Without -P, redis.py would hide redis."""
+    return [sys.executable, "-P", "-u", Path(__file__).with_name(script), argument]
+
+
+def import_path() -> list[str]:
+    """sys.path, reordered so that a student's own random.py, say, hides no real module."""
+    standard = Path(os.__file__).parent.resolve()
+    rank = {standard: -1, standard / "lib-dynload": -1, Path.cwd(): 1}
+    return sorted(map(os.path.realpath, sys.path), key=lambda folder: rank.get(Path(folder), 0))
+
+
+def python_environment() -> dict[str, str]:
+    """The variables with which another Python can import whatever this one can."""
+    inherited = os.environ.keys() & {"PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
+    return {name: os.environ[name] for name in inherited} | {
+        "PYTHONPATH": os.pathsep.join(import_path()),
+        # For the .pth files there, which is how `pip install --user --editable` works.
+        "PYTHONUSERBASE": site.getuserbase(),
+        "PYTHONNOUSERSITE": "" if site.ENABLE_USER_SITE else "1",
+    }
+
+
+def forget_pg_variables() -> None:
+    """Remove PG* from this process's environment.
+
+    Clients fill the gaps in a URL from there, so PGHOSTADDR or PGSERVICE could send a lab to a
+    real database. A URL cannot overrule them all: PGTZ, for one, has no parameter.
+    """
+    for name in [name for name in os.environ if name.startswith("PG")]:
+        del os.environ[name]
+    os.environ["PGGSSENCMODE"] = "disable"  # or a Kerberos ticket would add a round trip

@@ -4,7 +4,7 @@ from typing import Any
 
 from poollab.servers.endpoint import DATABASE, USER
 from poollab.servers.postgresql import library_sql
-from poollab.servers.server import Command, Server, Setting, settings_text
+from poollab.servers.server import Command, Server, settings_text
 
 
 class MariaDB(Server):
@@ -14,11 +14,6 @@ class MariaDB(Server):
     needs = "mariadbd pymysql"
     ready = r"ready for connections"
     log_prefix = r"(\d{4}-\d\d-\d\d +[\d:]+ \d+ )?"
-    stop_signal = "SIGKILL"
-
-    def __init__(self, name: str | None = None, **settings: Setting) -> None:
-        self._settings = {key.replace("-", "_"): value for key, value in settings.items()}
-        super().__init__(name)
 
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments of `pymysql.connect`."""
@@ -50,8 +45,8 @@ class MariaDB(Server):
             "init_file": self.write("accounts.sql", accounts, shown=False),
             "skip_name_resolve": True,
         }
-        small: dict[str, Setting] = {"innodb_log_file_size": "8M"}
-        settings = settings_text("{} = {}", fixed, small | self._settings)
+        chosen = {key.replace("-", "_"): value for key, value in self._settings.items()}
+        settings = settings_text("{} = {}", fixed, {"innodb_log_file_size": "8M"} | chosen)
         config = self.write("my.cnf", f"[mariadbd]\n{settings}")
         # Debian puts the server in sbin, and this script in bin.
         install = self.program.resolve().parents[1] / "bin" / "mariadb-install-db"

@@ -48,15 +48,14 @@ class Nginx(Server):
         super().__init__(name, upstream=[target])
 
     def url(self) -> str:
-        self.check_running()
-        return f"http://{self.host}:{self.port}"
+        return f"http://{self.address()}"
 
     def prepare(self) -> Command:
         kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
         text = CONFIG.format(
             temporary="".join(f"    {kind}_temp_path {kind};\n" for kind in kinds),
             upstream=self._block,
-            address=f"{self.host}:{self.port}",
+            address=self.address(),
         )
         config = self.write("nginx.conf", text)
         return [self.program, "-p", self.folder, "-e", "stderr", "-c", config]

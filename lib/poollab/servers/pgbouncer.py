@@ -15,22 +15,16 @@ class PgBouncer(Endpoint):
     needs = "pgbouncer psycopg"
     ready = r"process up"
     log_prefix = r"\S+ \S+ \S+ \[\d+\] "
-    stop_signal = "SIGKILL"  # from 1.23, SIGTERM waits for the clients to leave
 
     def __init__(self, postgres: PostgreSQL, name: str | None = None, **settings: Setting) -> None:
         self.postgres = postgres
-        self._settings = settings
-        super().__init__(name, upstream=[postgres])
+        super().__init__(name, upstream=[postgres], **settings)
 
     def admin(self, command: str) -> list[dict[str, Any]]:
         """Run a command, such as SHOW POOLS, on the admin console, and return any rows."""
-        import psycopg
         from psycopg.rows import dict_row
 
-        url = self.url(dbname="pgbouncer", connect_timeout=10)
-        with psycopg.connect(url, autocommit=True, row_factory=dict_row) as console:
-            cursor = console.execute(command, prepare=False)
-            return cursor.fetchall() if cursor.description else []
+        return self._query(command, dbname="pgbouncer", row_factory=dict_row)
 
     def prepare(self) -> Command:
         fixed = {

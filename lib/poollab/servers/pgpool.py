@@ -23,9 +23,7 @@ class Pgpool(Endpoint):
         replica: Replica | None = None,
         **settings: Setting,
     ) -> None:
-        self._backends = [postgres, replica] if replica else [postgres]
-        self._settings = settings
-        super().__init__(name, upstream=self._backends)
+        super().__init__(name, upstream=[postgres, replica] if replica else [postgres], **settings)
 
     def prepare(self) -> Command:
         folder = str(self.folder)
@@ -46,7 +44,7 @@ class Pgpool(Endpoint):
             "sr_check_user": USER,
             "sr_check_period": 0,
         }
-        for number, backend in enumerate(self._backends):
+        for number, backend in enumerate(self._upstream):
             fixed[f"backend_hostname{number}"] = backend.host
             fixed[f"backend_port{number}"] = backend.port
             usual[f"backend_weight{number}"] = 1

@@ -30,10 +30,9 @@ class PostgreSQL(Endpoint):
         self, name: str | None = None, *, loans: int | None = None, **settings: Setting
     ) -> None:
         self._loans = loans
-        self._settings = settings
         # A login with no password, to show what SCRAM costs. Its name is its secret.
         self._guest = f"guest_{secrets.token_hex(16)}"
-        super().__init__(name)
+        super().__init__(name, upstream=(), **settings)
 
     def url(
         self,
@@ -98,8 +97,7 @@ class PostgreSQL(Endpoint):
     def populate(self) -> None:
         import psycopg
 
-        with psycopg.connect(self.url(dbname="postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {DATABASE}")
+        self._query(f"CREATE DATABASE {DATABASE}", dbname="postgres")
         self.query(library_sql())
         self.query(f"CREATE ROLE {self._guest} LOGIN IN ROLE pg_read_all_data")
         if self._loans is None:
@@ -124,8 +122,8 @@ class Replica(PostgreSQL):
         self._guest = primary._guest
         source = f"host={primary.host} port={primary.port} user={USER} password={primary.password}"
         self._source = f"{source} sslmode=disable"
-        self._settings = primary._settings | settings | {"primary_conninfo": self._source}
-        Server.__init__(self, name, upstream=[primary])
+        settings = primary._settings | settings | {"primary_conninfo": self._source}
+        Server.__init__(self, name, upstream=[primary], **settings)
 
     def catch_up(self, within: float = 10.0) -> None:
         """Return when it has replayed all that the primary has committed so far."""

@@ -1,6 +1,6 @@
 """Redis, empty and saving nothing."""
 
-from poollab.servers.server import Command, Server, Setting, settings_text
+from poollab.servers.server import Command, Server, settings_text
 
 
 class Redis(Server):
@@ -10,18 +10,13 @@ class Redis(Server):
     needs = "redis-server"
     ready = r"Ready to accept connections"
     log_prefix = r"(\d+:\w \d+ \w+ \d+ [\d:.]+ )?"
-    stop_signal = "SIGKILL"
-
-    def __init__(self, name: str | None = None, **settings: Setting) -> None:
-        self._settings = {key.replace("_", "-"): value for key, value in settings.items()}
-        super().__init__(name)
 
     def url(self, *, via: Server | None = None) -> str:
         """`via` is a Relay."""
-        self.check_running()
-        return f"redis://:{self.password}@{self.host}:{(via or self).port}"
+        return f"redis://:{self.password}@{self.address(via)}"
 
     def prepare(self) -> Command:
         fixed = {"bind": self.host, "port": self.port, "requirepass": self.password, "save": '""'}
-        text = settings_text("{} {}", fixed, self._settings, truth=("no", "yes"))
+        chosen = {key.replace("_", "-"): value for key, value in self._settings.items()}
+        text = settings_text("{} {}", fixed, chosen, truth=("no", "yes"))
         return [self.program, self.write("redis.conf", text)]

@@ -1,9 +1,7 @@
 """Distance on loopback: a relay that delays all that passes through it, and can lose some."""
 
-import sys
-from pathlib import Path
-
 from poollab import _validate
+from poollab.servers import machine
 from poollab.servers._relay_main import LOSS
 from poollab.servers.server import Command, Server, settings_text
 
@@ -18,27 +16,24 @@ class Relay(Server):
     """
 
     title = "relay"
-    ready = r"relaying"
+    ready = r"listening"
     drops_root = False
 
     def __init__(
         self, target: Server, name: str | None = None, *, round_trip: float, udp: bool = False
     ) -> None:
         self.target = target
-        self._udp = bool(udp)
         self.round_trip = _validate.seconds("round_trip", round_trip)
-        super().__init__(name or f"relay to {target.name}", upstream=[target])
+        super().__init__(name or f"relay to {target.name}", upstream=[target], udp=bool(udp))
 
     @property
     def connections(self) -> int:
         """How many it has accepted. On UDP, each new sender counts as one."""
-        self.check_running()
         return self._logged().count("accepted")
 
     @property
     def losses(self) -> int:
         """How many times `lose_one` has taken effect."""
-        self.check_running()
         return self._logged().count("lost")
 
     def lose_one(self, *, at_least: int = 1) -> None:
@@ -53,13 +48,5 @@ class Relay(Server):
 
     def prepare(self) -> Command:
         fixed = {"port": self.port, "target_port": self.target.port, "round_trip": self.round_trip}
-        text = settings_text("{} = {}", fixed | {"udp": self._udp}, {}, truth=("false", "true"))
-        config = self.write("relay.toml", text)
-        return [
-            sys.executable,
-            "-I",
-            "-S",
-            "-u",
-            Path(__file__).with_name("_relay_main.py"),
-            config,
-        ]
+        text = settings_text("{} = {}", fixed, self._settings, truth=("false", "true"))
+        return machine.python("_relay_main.py", self.write("relay.toml", text))

@@ -58,7 +58,7 @@ _FOLDERS = [
     "usr/local/*bin",
     "usr/local/opt/postgresql*/bin",
 ]
-_WSL = (
+WSL = (
     "The servers do not run on Windows itself. Install WSL, then run the course inside it:\n"
     "    wsl --install"
 )
@@ -91,9 +91,9 @@ def missing(names: Iterable[str]) -> list[str]:
     ]
 
 
-def needed_by(lab: str) -> list[str]:
-    """All that a lab uses, in any of its sections."""
-    return " ".join(_lab(lab)).split()
+def needed_by(*labs: str) -> list[str]:
+    """All that these labs use, in any of their sections."""
+    return [name for lab in labs for name in " ".join(_lab(lab)).split()]
 
 
 def require(*names: str) -> None:
@@ -119,7 +119,7 @@ def advice(absent: list[str]) -> str:
         return "A lab cannot run in a browser. Install the course on a computer to run it."
     programs = [name for name in absent if name in PROGRAMS]
     if programs and sys.platform == "win32":
-        return _WSL
+        return WSL
     lines = [
         f"{variable} is set to {os.environ[variable]!r}, which is not a program."
         for variable in map(_variable, programs)

@@ -1,24 +1,29 @@
 """What every server shares: starting, stopping, its configuration and its log."""
 
 import atexit
+import json
 import os
 import re
 import secrets
+import shutil
 import signal
 import subprocess
+import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from poollab.servers import machine, requirements
-from poollab.servers._supervisor import LOG, PATIENCE, Keeper
 from poollab.servers.requirements import LabError
 from poollab.show.progress import progress
 
 Setting = str | int | float | bool
 Command = Sequence[str | Path]
 
+LOG = "server.log"
 START_WITHIN = 60.0  # seconds
 _running: dict[str, Server] = {}
 
@@ -40,14 +45,16 @@ class Server:
     needs: ClassVar[str] = ""  # its program first, then any Python modules
     ready: ClassVar[str]  # a pattern for the line that it logs once it accepts connections
     log_prefix: ClassVar[str] = ""  # a pattern for the time and process id that start a line
-    stop_signal: ClassVar[str] = "SIGTERM"
+    stop_signal: ClassVar[str] = "SIGKILL"  # or one on which it frees its shared memory and ends
     version_option: ClassVar[str] = "--version"
     drops_root: ClassVar[bool] = True  # False for Python, which may be where only root can read
 
     host = machine.HOST
     pid: int
 
-    def __init__(self, name: str | None = None, *, upstream: Sequence[Server] = ()) -> None:
+    def __init__(
+        self, name: str | None = None, *, upstream: Sequence[Server] = (), **settings: Setting
+    ) -> None:
         """`upstream` are the servers that this one connects to. It stops when any of them does."""
         requirements.require(*self.needs.split())
         machine.raise_descriptor_limit()
@@ -59,23 +66,28 @@ class Server:
         if self.name in _running:
             _running[self.name].stop()
 
+        self._settings = settings
         self._upstream = tuple(upstream)
         self._user = machine.unprivileged() if self.drops_root else {}
         self._shown: list[str] = []
         self.password: str = upstream[0].password if upstream else secrets.token_hex(16)
         self.port = machine.reserve_port()
-        self._keeper = Keeper(machine.temporary_root())
-        try:
-            _running[self.name] = self
-            self.folder = Path(self._keeper.ask("folder"))
+        self._asking = threading.Lock()
+        self._supervisor = subprocess.Popen(
+            machine.python("_supervisor.py", machine.temporary_root()),
+            env=machine.python_environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,  # so that a signal to the kernel's process group misses it
+        )
+        _running[self.name] = self
+        with self._stopping_on_error(), progress(f"Starting {self.name}"):
+            self.folder = Path(self._ask("folder"))
             self._hand_over(self.folder)
-            with progress(f"Starting {self.name}"):
-                self._command = self.prepare()
-                self.resume()
-                self.populate()
-        except BaseException:
-            self.stop()
-            raise
+            self._command = self.prepare()
+            self.resume()
+            self.populate()
 
     # For a notebook.
 
@@ -87,28 +99,19 @@ class Server:
 
     def log(self, matching: str = "", *, last: int = 20) -> Text:
         """The last lines of its log that match a pattern, without times, process ids or ports."""
-        self.check_running()
         lines = [re.sub(f"^{self.log_prefix}", "", line) for line in self._logged().splitlines()]
         wanted = [line for line in lines if line.strip() and re.search(matching, line)]
         return self._masked("\n".join(wanted[max(0, len(wanted) - last) :]))
 
-    def halt(self, how: signal.Signals | None = None, *, patience: float = PATIENCE) -> None:
-        """End the program, but keep its port and files. After `patience` seconds it is killed."""
-        self.check_running()
-        try:
-            self._keeper.ask("stop", number=how, patience=patience)
-        except BaseException:
-            self.stop()
-            raise
+    def halt(self, how: signal.Signals | None = None, *, patience: float = 5.0) -> None:
+        """End the program, but keep its port and data. After `patience` seconds it is killed."""
+        with self._stopping_on_error():
+            self._ask("stop", number=how, patience=patience)
 
     def resume(self) -> None:
         """Start the program, and return when it accepts connections."""
-        self.check_running()
-        try:
-            self.run(self._command, until=self.ready)
-        except BaseException:
-            self.stop()
-            raise
+        with self._stopping_on_error():
+            self.run(self._command, until=self.is_ready)
 
     def restart(self) -> None:
         self.halt()
@@ -121,7 +124,8 @@ class Server:
                 other.stop()
         if self.running:
             del _running[self.name]
-        self._keeper.close()
+        with self._supervisor:  # which waits until it has cleaned up
+            self._supervisor.terminate()
 
     @property
     def running(self) -> bool:
@@ -144,6 +148,16 @@ class Server:
 
     def populate(self) -> None:
         """Called once, when the server first accepts connections."""
+
+    def is_ready(self, logged: str) -> bool:
+        """The log is watched, not the port, because whatever answers on a port may not be ours."""
+        return bool(re.search(self.ready, logged))
+
+    def address(self, via: Server | None = None) -> str:
+        """The host and port for a URL: its own, or those of a Relay to it."""
+        for server in (self, via or self):
+            server.check_running()
+        return f"{self.host}:{(via or self).port}"
 
     @property
     def program(self) -> Path:
@@ -170,35 +184,33 @@ class Server:
             self._shown.append(name)
         return path
 
-    def run(self, command: Command, *, until: str | None = None) -> None:
-        """Run a program to its end or, with `until`, leave it running once it has logged that.
-
-        The log is watched, not the port, because whatever answers on a port may not be ours.
-        """
-        self._keeper.ask("stop")
+    def run(self, command: Command, *, until: Callable[[str], bool] | None = None) -> None:
+        """Run a program to its end, or leave it running once `until(what it logged)` is true."""
+        self._ask("stop")
         earlier = len(self._logged())
-        folder = str(self.folder)
+        # None of the user's own variables or dot files, which could redirect it.
+        env = {"PATH": os.defpath, "HOME": self.folder, "TMPDIR": self.folder, "LC_ALL": "C"}
         try:
-            self.pid = self._keeper.ask(
+            self.pid = self._ask(
                 "start",
-                command=[str(word) for word in command],
+                command=command,
+                log=self.folder / LOG,
                 stop_signal=signal.Signals[self.stop_signal],
-                # None of the user's own variables or dot files, which could redirect it.
-                env={"PATH": os.defpath, "HOME": folder, "TMPDIR": folder, "LC_ALL": "C"},
+                env=env | (machine.python_environment() if command[0] == sys.executable else {}),
                 **self._user,
             )
         except OSError as error:
             hint = " Under root, it runs as the user nobody." if self._user else ""
             raise LabError(f"{self.name} did not start: {error}.{hint}") from None
         deadline = time.monotonic() + START_WITHIN
-        while (status := self._keeper.ask("status")) is None:
-            if until and re.search(until, self._logged()[earlier:]):
+        while (status := self._ask("status")) is None and time.monotonic() < deadline:
+            if until and until(self._logged()[earlier:]):
                 return
-            if time.monotonic() > deadline:
-                raise self._failure(f"it was not ready after {START_WITHIN:g} s")
             time.sleep(0.01)
-        if status or until:
-            raise self._failure(f"{Path(command[0]).name} ended with status {status}")
+        if until or status != 0:
+            ended = f"{Path(command[0]).name} ended with status {status}"
+            why = f"it was not ready after {START_WITHIN:g} s" if status is None else ended
+            raise LabError(f"{self.name} did not start: {why}. Its log ends:\n{self.log()}")
 
     def check_running(self) -> None:
         if not self.running:
@@ -207,17 +219,35 @@ class Server:
                 "and then the cells that use it."
             )
 
-    def _failure(self, why: str) -> LabError:
-        return LabError(f"{self.name} did not start: {why}. Its log ends:\n{self.log()}")
+    def _ask(self, action: str, **arguments: object) -> Any:
+        """Call the method of `Supervisor` that is named `action`, in its process."""
+        self.check_running()
+        requests, replies = self._supervisor.stdin, self._supervisor.stdout
+        assert requests and replies
+        with self._asking:
+            requests.write(json.dumps([action, arguments], default=str).encode() + b"\n")
+            error, result = json.loads(replies.readline() or '["Its supervisor has ended", null]')
+        if error:
+            raise OSError(error)
+        return result
+
+    @contextmanager
+    def _stopping_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.stop()
+            raise
 
     def _rests_on(self, name: str) -> bool:
         return self.name == name or any(server._rests_on(name) for server in self._upstream)
 
     def _hand_over(self, path: Path) -> None:
         if self._user:
-            os.chown(path, self._user["user"], self._user["group"], follow_symlinks=False)
+            shutil.chown(path, self._user["user"], self._user["group"], follow_symlinks=False)
 
     def _logged(self) -> str:
+        self.check_running()
         log = self.folder / LOG
         return log.read_text("utf-8", errors="replace") if log.exists() else ""
 

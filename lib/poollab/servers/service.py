@@ -1,13 +1,13 @@
 """A short Python service, written in a notebook and run in a process of its own."""
 
-import sys
+import pickle
+import socket
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from types import SimpleNamespace
 
 from poollab import _validate
+from poollab.servers import machine, requirements
 from poollab.servers.certificates import certify
-from poollab.servers.requirements import require as require_installed
 from poollab.servers.server import Command, Server
 
 FEWEST_DESCRIPTORS = 32  # Python and an event loop need some before there is any connection
@@ -24,8 +24,6 @@ class Service(Server):
 
     title = "service"
     needs = "cloudpickle"
-    ready = r"(?m)^The service is listening\.$"
-    stop_signal = "SIGKILL"
     drops_root = False
 
     def __init__(
@@ -38,7 +36,7 @@ class Service(Server):
         upstream: Sequence[Server] = (),
         **arguments: object,
     ) -> None:
-        require_installed(self.needs, *["cryptography"] * tls)
+        requirements.require(self.needs, *["cryptography"] * tls)
         import cloudpickle
 
         if not callable(main):
@@ -58,18 +56,28 @@ class Service(Server):
 
     def url(self, *, via: Server | None = None) -> str:
         """`via` is a Relay. With TLS, a client must trust `certificates.authority`."""
-        self.check_running()
-        return f"{'https' if self._tls else 'http'}://{self.host}:{(via or self).port}"
+        return f"{'https' if self._tls else 'http'}://{self.address(via)}"
+
+    def is_ready(self, logged: str) -> bool:
+        """When its own process has the port, since a service may log anything."""
+        import psutil
+
+        try:
+            sockets = psutil.Process(self.pid).net_connections()
+        except psutil.Error:  # it has just ended, and the caller will report that
+            return False
+        return any(
+            self.port in each.laddr
+            and (each.status == psutil.CONN_LISTEN or each.type == socket.SOCK_DGRAM)
+            for each in sockets
+        )
 
     def prepare(self) -> Command:
-        import cloudpickle
-
         here = SimpleNamespace(host=self.host, port=self.port)
         if self._tls:
             self.certificates = certify(self)
             here.certificate = str(self.certificates.certificate)
             here.key = str(self.certificates.key)
-        imports = [str(Path(folder).absolute()) for folder in sys.path]
         job = self.write("service.pickle", "", shown=False)
-        job.write_bytes(cloudpickle.dumps((imports, here, self._descriptors, self._copy)))
-        return [sys.executable, "-I", "-u", Path(__file__).with_name("_service_main.py"), job]
+        job.write_bytes(pickle.dumps((machine.import_path(), here, self._descriptors, self._copy)))
+        return machine.python("_service_main.py", job)
