@@ -304,8 +304,10 @@ def leak(engine):
 
 
 def dispose(engine):
+    old = engine.pool
     with engine.connect():
         engine.dispose()
+    old.dispose()  # it has taken that connection back
 
 
 def raw(engine):
@@ -360,11 +362,16 @@ def test_an_async_session_and_a_leaked_async_connection(url, tmp_path, driver):
         plain = {"psycopg": {"sslmode": "disable"}, "asyncpg": {"ssl": False}}[driver]
         engine = create_async_engine(address, connect_args=plain)
         watch(engine, tmp_path)
+        opened = []
+        sqlalchemy.event.listen(
+            engine.pool, "connect", lambda _, entry: opened.append(entry.driver_connection)
+        )
         async with AsyncSession(engine) as session:
             await session.execute(sqlalchemy.text("SELECT 1"))
         with pytest.warns(sqlalchemy.exc.SAWarning, match="garbage collector"):
             await engine.connect()
             gc.collect()
+        await opened[0].close()  # the garbage collector cannot await this
         await engine.dispose()
 
     asyncio.run(main())
