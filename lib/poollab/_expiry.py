@@ -34,7 +34,8 @@ class Expiring[T](OrderedDict[T, float]):
             self._timer = loop.call_at(added + self._seconds, self._expire, added, self._seconds)
 
     def _expire(self, watched: float, seconds: float) -> None:
-        # A timer may fire a little early or, on a busy loop, very late.
+        # If the timer is a little early, the watched thing still expires. If it is late, as on a
+        # busy loop, all that are overdue expire.
         cutoff = max(watched, asyncio.get_running_loop().time() - seconds)
         while self and next(iter(self.values())) <= cutoff:
             self._on_expiry(self.popitem(last=False)[0])

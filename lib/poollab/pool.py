@@ -1,7 +1,11 @@
 """A connection pool: many callers take turns with a few open connections.
 
 To open a connection is slow, and a server accepts only a limited number of them. So a pool keeps
-connections open, checks each one out to one caller at a time, and makes other callers wait.
+connections open. One caller at a time acquires each connection and later releases it, which is
+called a checkout. Other callers wait.
+
+The pool does its I/O through a `Driver` adapter, which can open and close a connection, ask whether
+it still works (a health check), and remove what the last holder left on it (a reset).
 
 Each connection is in one of five states:
 
@@ -14,7 +18,7 @@ Each connection is in one of five states:
 
 If a caller is waiting, a connection skips `idle` and goes directly to that caller.
 
-These invariants hold whenever another task can run:
+These invariants (rules that are always true) hold whenever another task can run:
 
 1. The five states together hold at most `size` connections. The server counts a connection that
    is still opening or closing, so we count it too.
@@ -22,12 +26,17 @@ These invariants hold whenever another task can run:
 3. Waiters are served in order of arrival (FIFO). While a caller waits, no connection is ready:
    any idle one needs a health check first.
 4. Every wait ends, and every call to the driver has a time limit.
-5. A cancellation always reaches the caller, and the pool loses no capacity by it.
+5. The pool never hides a caller's cancellation, and loses no capacity by it.
 
-Read `Pool.acquire`, then `Pool._decide`, then `Lease.release`. `_decide` is the one place that
-chooses what happens to a connection. It never awaits, so no other task can change the pool while
-it runs, and the pool needs no lock. It starts slow work (I/O) in separate tasks. Each `_on_...`
-method records one event, such as the end of that work, and calls `_decide` again.
+Read three functions, in this order:
+
+- `Pool.acquire` takes a connection that is ready, or joins the queue.
+- `Pool._decide` makes every other choice about a connection. It never awaits, so no other task can
+  change the pool while it runs, and the pool needs no lock. It starts its I/O in separate tasks.
+  The `_on_...` methods record an event, such as the end of that I/O, and call `_decide` again.
+- `Lease.release` resets a connection and gives it back.
+
+A comment that starts with "Race" names an order of events that the next lines make safe.
 """
 
 import asyncio
@@ -111,7 +120,7 @@ class _Slot[C]:
 
 
 class Pool[C]:
-    """Checks out at most `size` connections at once, to callers in order of arrival.
+    """Shares at most `size` connections among its callers, in order of arrival.
 
         async with Pool(driver, size=4) as pool:
             async with pool.connection() as connection:
@@ -122,7 +131,7 @@ class Pool[C]:
     max_waiting: the longest queue, then PoolFull.
     max_connecting: how many connections may be opening at once.
     max_idle: close a connection that has been idle for this long, but keep min_size.
-    max_lifetime: replace a connection at this age, less a random share of up to `jitter`.
+    max_lifetime: replace a connection at this age, minus a random fraction of up to `jitter`.
     driver_timeout: cancel a call to the driver after this long.
     leak_after: log where a lease was acquired, once it has been held for this long.
     """
@@ -202,8 +211,8 @@ class Pool[C]:
                 return Lease(self, slot)
             self._idle[slot] = since
 
-        # Count only the waiters who need another caller's release. The others wait for a connect
-        # or a health check, and a pool that has just started must not refuse them.
+        # How many waiters need another caller's release. Below 0, there is room for this caller: it
+        # waits only for a connect or a health check, so it is not refused.
         ahead = self._in_use + len(self._waiters) - self.size
         if self._max_waiting is not None and ahead >= self._max_waiting:
             self._totals.refused += 1
@@ -257,8 +266,8 @@ class Pool[C]:
         if self._in_use == self.size or self._closed:
             return  # there is none to get
 
-        # 2. After a failed connect, a waiter can usually wait for a release. If no release can
-        # help, the first waiter gets the error now, and not only a timeout later.
+        # 2. After a failed connect, a waiter can usually wait for a release. But no release comes
+        # if nothing is open, and timeout=0 does not wait for one. Then it gets the error at once.
         must_connect = self._open == 0 or self.timeout == 0
         if failure:
             if must_connect and (waiter := self._first_waiter()):
@@ -307,7 +316,8 @@ class Pool[C]:
 
         # Race: a task that is cancelled before it starts runs no `finally`. A callback always runs.
         def finished(_: object) -> None:
-            del self._driver_calls[task], self._our_cancels[task]
+            del self._driver_calls[task]
+            self._our_cancels.pop(task, 0)
             then(task, *slots)
 
         task = asyncio.create_task(call(), name="the pool's call to its driver")
@@ -382,10 +392,13 @@ class Pool[C]:
     async def __aenter__(self) -> Self:
         self._check_usable()
         self._decide()
+        # Count what has opened, not what is open, since max_lifetime may close some meanwhile.
+        goal = self._totals.opened + self._min_size - self._open
         try:
-            while self._opening and self._open < self._min_size:
+            while self._opening and self._totals.opened < goal:
                 done, _ = await asyncio.wait(self._opening, return_when=asyncio.FIRST_COMPLETED)
-                for error in filter(None, map(_error_of, done)):
+                # Race: a later attempt can start and fail before we wake up.
+                for error in filter(None, [*map(_error_of, done), self._connect_error]):
                     raise error
         except BaseException:
             await self.close()  # __aexit__ will not run, and some connections may be open
@@ -497,27 +510,31 @@ class Lease[C]:
 
         # The reset is the only I/O in the holder's own task: a new task for each would be slow.
         # So this task may now be cancelled by the pool's time limit, which we hide from the holder,
-        # or by someone else, which we must not hide. We count the cancellations to know which.
+        # or by someone else, which we must not hide. `cancelling()` counts the cancellations
+        # that a task has had, and `uncancel()` takes one off that count.
         cancels_before = task.cancelling()
         pool._driver_calls.add(task, pool._loop.time())
         try:
             if not (discard or pool._closed):
                 await pool._driver.reset(slot.connection)
                 if task.cancelling() > cancels_before:
-                    raise CancelledError  # Race: it arrived with a reply, and the driver lost it.
+                    # Race: a cancellation came together with a reply, and the driver lost it.
+                    raise CancelledError
                 slot.broken = False
         except BaseException as error:
             ours = pool._our_cancels.pop(task, 0)
             for _ in range(ours):
                 task.uncancel()
-            if task.cancelling() > cancels_before or not (ours or isinstance(error, Exception)):
-                raise
+            if task.cancelling() > cancels_before:
+                raise  # someone else's cancellation, or the error that the driver made of it
+            if not (ours or isinstance(error, Exception)):
+                raise  # such as KeyboardInterrupt
             log.info("Discarding a connection whose reset failed: %r", error)
         finally:
             del pool._driver_calls[task]
             pool._on_released(slot)
         if slot.broken:
-            await asyncio.wait([pool._closing[slot]])  # so that its locks are gone when we return
+            await asyncio.wait([pool._closing[slot]])  # which frees its locks in the database
 
     def _end(self) -> _Slot[C]:
         """Empty the lease. This does not await, so two releases cannot both succeed."""

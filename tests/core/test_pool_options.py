@@ -298,3 +298,24 @@ async def test_a_discarded_connection_is_replaced_while_it_closes_if_there_is_ro
     async with Pool(server, 2, min_size=1) as pool:
         await (await pool.acquire()).release(discard=True)
     assert server.opened_at == [0, 0]
+
+
+@simulated
+async def test_entry_ends_even_if_connections_retire_as_fast_as_they_open():
+    async with Pool(Server(connect_time=1), 4, min_size=4, max_connecting=1, max_lifetime=2.5):
+        assert now() == 4
+
+
+def test_entry_raises_a_failed_connect_when_tasks_start_eagerly():
+    class RoomForOne(Server):
+        async def connect(self):
+            if self.opened_at:
+                raise ConnectionRefusedError
+            return await super().connect()
+
+    async def enter():
+        asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+        await Pool(RoomForOne(), 3, min_size=3, max_connecting=1).__aenter__()
+
+    with pytest.raises(ConnectionRefusedError):
+        asyncio.run(enter())
