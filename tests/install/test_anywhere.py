@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from support.clone import copy_of_clone
+
 ROOT = Path(__file__).parents[2]
 RUN_A_LESSON = """
 import pathlib, sys, poollab
@@ -28,7 +30,7 @@ def run(*command, cwd):
     # Git's variables, set inside a hook, would point these commands at the checkout.
     dropped = {"POOLLAB_HOME", "PYTHONPATH", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}
     environment = {name: value for name, value in os.environ.items() if name not in dropped}
-    environment |= {"PYTHONUTF8": "1", "JUPYTER_PREFER_ENV_PATH": "1"}
+    environment |= {"JUPYTER_PREFER_ENV_PATH": "1"}
     result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True)
     assert result.returncode == 0, (result.stdout + result.stderr).decode(errors="replace")
     return result.stdout.decode()
@@ -56,13 +58,7 @@ def git_url(source):
 def source(tmp_path, need):
     """A copy of the checkout, because a build writes beside its source."""
     need("git")
-    folder = tmp_path / "source"
-    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for name in listed.split("\0"):
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    return folder
+    return copy_of_clone(tmp_path / "source")
 
 
 def files(folder):
@@ -72,13 +68,13 @@ def files(folder):
 
 @pytest.mark.parametrize("release", [wheel, git_url])
 def test_an_installed_course_runs_and_a_newer_one_keeps_all_edits(release, source, tmp_path):
-    home = tmp_path / "chez Zoé #1"
+    home = tmp_path / "chez Zoé #1 курс"
     home.mkdir()
     environment = home / "env"
     scripts = environment / ("Scripts" if os.name == "nt" else "bin")
     # The locked versions, so that a release elsewhere cannot change what this test tries.
     pins = tmp_path / "pins.txt"
-    pins.write_text((ROOT / "requirements.txt").read_text().replace("-e .\n", ""))
+    pins.write_text((ROOT / "requirements.txt").read_text("utf-8").replace("-e .\n", ""))
     install = ["pip", "install", "--python", environment, "--constraints", pins.as_uri()]
     start = [scripts / "poollab", "start", "--no-launch"]
     course = files(source / "lessons") - {"__init__.py", "ruff.toml"}

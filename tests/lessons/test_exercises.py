@@ -1,6 +1,7 @@
 """Each printed solution passes its check. The scaffold, wrong answers and mutants do not.
 
-`answers/NAME.toml` adds to NAME.ipynb's exercises. Each table has the `exercise`'s number.
+`answers/NAME.toml`, if there is one, adds to NAME.ipynb's exercises.
+Each table has the `exercise`'s number.
 `[[right]]` and `[[wrong]]` have `code`, and a wrong one also what the check `says`.
 `[[equivalent]]` has the names of `mutants` that are right answers too, and `why` they are.
 """
@@ -19,6 +20,7 @@ from poollab.publish import notebooks
 from support.exercise_cells import printed_solution, split_off_check, verdict
 
 ANSWERS = Path(__file__).with_name("answers")
+NO_ANSWERS = {}
 QUICK_MUTANTS = 3  # for each exercise, without --all-mutants
 # A name that one answer defines must not be there to help the next.
 REMEMBER = "_names = globals().copy()"
@@ -41,7 +43,9 @@ def trials_of(number, solution, answers, all_mutants):
         [answer for answer in answers.get(kind, []) if answer["exercise"] == number]
         for kind in ("wrong", "right", "equivalent")
     )
-    assert len(wrong) >= 2, f"exercise {number} needs some likely wrong answers"
+    assert len(wrong) >= 2 or answers is NO_ANSWERS, (
+        f"exercise {number} needs some likely wrong answers"
+    )
     assert all(group["why"] for group in equivalent)
     also_right = {name for group in equivalent for name in group["mutants"]}
     changed = mutants(solution)
@@ -70,7 +74,8 @@ def is_fair(trial, said):
 )
 def test_checks_tell_right_from_wrong(path, tmp_path, pytestconfig):
     notebook = notebooks.read(path)
-    answers = tomllib.loads((ANSWERS / f"{path.stem}.toml").read_text(encoding="utf-8"))
+    file = ANSWERS / f"{path.stem}.toml"
+    answers = tomllib.loads(file.read_text(encoding="utf-8")) if file.exists() else NO_ANSWERS
     original, notebook.cells, trials, number = notebook.cells, [], [], 0
     for at, cell in enumerate(original):
         if "exercise" not in cell.metadata.get("tags", []):

@@ -1,18 +1,14 @@
 """A notebook that a student saved with the first release still runs, and its solutions pass."""
 
-import json
-
 import pytest
 from nbformat import v4
 
 from poollab.practice._checking import OPENINGS
 from poollab.publish import notebooks
-from poollab.publish.assets import CLONE
 from support import first_release
 from support.exercise_cells import solutions, verdict
 
 LESSONS = notebooks.lessons_folder()
-NAMES = json.loads((CLONE / "data/first-release.json").read_bytes())["student"]
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +27,7 @@ def with_solutions(notebook):
 
 
 @pytest.mark.runs_notebook
-@pytest.mark.parametrize("path", [LESSONS / name for name in NAMES], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", first_release.NOTEBOOKS, ids=lambda path: path.stem)
 def test_it_still_runs(path, old_copy):
     old_path = old_copy / path.relative_to(LESSONS)
     old = notebooks.read(old_path)

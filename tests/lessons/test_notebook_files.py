@@ -1,13 +1,16 @@
 """What can be seen in a saved notebook without running it."""
 
 import ast
+import functools
 import re
 import tomllib
 
 import pytest
 
-from poollab.publish import handout, notebooks
+from poollab.publish import contents, handout, notebooks
 from poollab.publish.assets import CLONE
+from support import first_release
+from support.exercise_cells import split_off_check
 
 NUMBER = re.compile(r"(?<![\w.])\d+(?:[,_]\d{3})*(?:\.\d+)?")
 # Code, maths, links, headings, list markers, and names such as "lesson 07" and "HTTP/2".
@@ -63,7 +66,8 @@ def test_model_cells_only_define_things(cells):
         assert not re.search(r"^(import|from) (plotly|ipywidgets|IPython)", cell.source, re.M)
 
 
-def test_a_lesson_has_all_its_parts(path, cells):
+@pytest.mark.parametrize("path", first_release.NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_released_lesson_keeps_all_its_parts(path, cells):
     if path.stem == "welcome":
         assert any("explore(" in cell.source for cell in code(cells))
         return
@@ -74,6 +78,22 @@ def test_a_lesson_has_all_its_parts(path, cells):
         assert part in sources
     assert path.parent.name == "labs" or "explore(" in sources
     assert (notebooks.lessons_folder() / "guides" / f"{path.stem}.md").exists()
+    assert (CLONE / "tests/lessons/answers" / f"{path.stem}.toml").exists()
+
+
+def test_each_exercise_ends_with_a_check_that_the_record_of_progress_knows(cells):
+    for cell in tagged(cells, "exercise"):
+        check = split_off_check(cell.source)[1]
+        assert handout.CHECK.search(check), "call it as lessonNN.check_x(…) or lab_x.check_x(…)"
+
+
+@functools.cache
+def out_of_date():
+    return [path.stem for path, _ in contents.corrections((CLONE / "_toc.yml").read_text("utf-8"))]
+
+
+def test_its_next_link_and_the_welcome_page_follow_the_toc(path):
+    assert not {path.stem, "welcome"} & set(out_of_date()), f"run: poollab refresh {path}"
 
 
 def test_the_links_to_the_next_lesson_follow_the_welcome_page():

@@ -5,10 +5,19 @@ for a site at /course/, in Playwright's form. In `student/` and in JupyterLite, 
 and saved, and lesson 03 has a right answer to its second exercise.
 """
 
+import json
 import tarfile
 from pathlib import Path
 
+from poollab.publish import notebooks
+from poollab.publish.assets import CLONE
+
 ANSWER = "# my first answer, café"
+# Today's notebooks that were in that release. The list never grows.
+NOTEBOOKS = [
+    notebooks.lessons_folder() / name
+    for name in json.loads((CLONE / "data/first-release.json").read_bytes())["student"]
+]
 
 
 def unpack(folder):

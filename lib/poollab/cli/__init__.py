@@ -1,8 +1,10 @@
 """The `poollab` command. Each subcommand imports what it needs, so that all start quickly."""
 
 import argparse
+import io
 import os
 import sys
+from contextlib import nullcontext
 from importlib import resources
 from pathlib import Path
 
@@ -11,6 +13,10 @@ from poollab.sizing.options import add_options
 
 
 def main(arguments: list[str] | None = None) -> int:
+    for stream in sys.stdout, sys.stderr:
+        # A code page such as cp1251 has no ×. Write UTF-8 to a file or a pipe, as Python 3.15 does.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     options = _parser().parse_args(arguments)
     try:
         status = int(options.run(options) or 0)
@@ -49,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
 
     # With no prefix of its own, it leaves options such as -k to pytest.
     test = commands.add_parser(
-        "test", help="in a clone: lint, types, then pytest", prefix_chars="\0", add_help=False
+        "test", help="every check, --quick, or --lesson NAME", prefix_chars="\0", add_help=False
     )
     test.add_argument("pytest_arguments", nargs=argparse.REMAINDER)
     test.set_defaults(run=_test)
@@ -67,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     size.set_defaults(run=_size)
 
     recorder = commands.add_parser("recorder", help="print a file that records a service's pool")
+    recorder.add_argument("file", type=Path, nargs="?", metavar="FILE", help="save it there")
     recorder.set_defaults(run=_recorder)
 
     refresh = commands.add_parser("refresh", help="for authors: run notebooks, save their outputs")
@@ -147,18 +154,27 @@ def _size(options: argparse.Namespace) -> None:
     size.run(options)
 
 
-def _recorder(_: argparse.Namespace) -> None:
-    print(resources.files("poollab.sizing").joinpath("recorder.py").read_text("utf-8"), end="")
+def _recorder(options: argparse.Namespace) -> None:
+    # FILE is for Windows PowerShell, whose `>` writes UTF-16, which Python cannot import.
+    with options.file.open("x", encoding="utf-8") if options.file else nullcontext() as file:
+        source = resources.files("poollab.sizing").joinpath("recorder.py").read_text("utf-8")
+        print(source, end="", file=file)
 
 
 def _refresh(options: argparse.Namespace) -> None:
     from nbclient.exceptions import CellExecutionError
 
-    from poollab.publish import notebooks
+    from poollab.publish import contents, notebooks
 
     for path in options.notebooks or notebooks.all_notebooks():
         print(path.name, flush=True)
         try:
-            notebooks.refresh(path)
+            notebook = notebooks.read(path)
+            notebooks.run(notebook, path.parent)
         except CellExecutionError as error:
             raise Refusal(f"{path} was left as it was, because a cell failed.\n{error}") from None
+        notebooks.save(notebook, path)
+    if (toc := notebooks.lessons_folder().with_name("_toc.yml")).exists():  # only in a clone
+        for path, notebook in contents.corrections(toc.read_text("utf-8")):
+            notebooks.save(notebook, path)
+            print(f"{path.name} now follows _toc.yml")

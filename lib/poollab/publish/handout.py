@@ -11,7 +11,7 @@ from typing import Any
 
 from poollab.publish import notebooks
 
-_CHECK = re.compile(r"\b(?:lesson\d\d|lab_[a-z])\.check\w*")
+CHECK = re.compile(r"\b(?:lesson\d\d|lab_[a-z])\.check\w*")
 
 
 def text_digest(notebook: Any) -> str:
@@ -46,7 +46,7 @@ def describe(handouts: dict[str, Any], edition: str) -> dict[str, Any]:
 
 def _checks(notebook: Any) -> list[str]:
     exercises = [cell for cell in notebook.cells if "exercise" in cell.metadata.get("tags", [])]
-    return [_CHECK.findall(cell.source)[-1] for cell in exercises]
+    return [CHECK.findall(cell.source)[-1] for cell in exercises]
 
 
 def _unstamped(edition: str) -> dict[str, str]:

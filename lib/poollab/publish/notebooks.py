@@ -1,4 +1,4 @@
-"""Where the course's notebooks are, and the command that runs them and saves their outputs."""
+"""Where the course's notebooks are, and how to run and save them."""
 
 from importlib import resources
 from pathlib import Path
@@ -38,10 +38,8 @@ def run(notebook: Any, folder: Path) -> None:
     ).execute()
 
 
-def refresh(path: Path) -> None:
-    """Run a notebook and save it, with nothing in it that is particular to this run or machine."""
-    notebook = read(path)
-    run(notebook, path.parent)
+def save(notebook: Any, path: Path) -> None:
+    """Save a notebook with nothing in it that is particular to this run or machine."""
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     notebook.nbformat_minor = 5
     for number, cell in enumerate(notebook.cells, 1):
