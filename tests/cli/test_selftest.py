@@ -12,6 +12,12 @@ from poollab import cli
 notebooks.lessons_folder = lambda: pathlib.Path(sys.argv[1], "lessons")
 sys.exit(cli.main(["test", *sys.argv[2:]]))
 """
+ON_MACOS, ON_WINDOWS = (
+    "mypy"
+    if system == sys.platform
+    else f"mypy --platform {system} --cache-dir .mypy_cache/{system}"
+    for system in ("darwin", "win32")
+)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +31,7 @@ def project(tmp_path_factory):
 
 def poollab_test(*arguments):
     command = [sys.executable, "-c", SCRIPT, *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
+    return subprocess.run(command, capture_output=True, encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -34,7 +40,10 @@ def poollab_test(*arguments):
         ("import os\n", [], "ruff check", 1),
         ("size=4\n", [], "ruff format --check", 1),
         ('size: int = "four"\n', [], "mypy", 1),
+        ("import os\n\ncopy = os.fork\n", [], ON_WINDOWS, 1),
+        ("import os\n\ncores = os.sched_getaffinity\n", [], ON_MACOS, 1),
         ("size = 4\n", [], "pytest -n 2 --dist loadgroup", 1),
+        ("size = 4\n", ["--quick"], "pytest -n 2 --dist loadgroup --quick", 4),  # no conftest.py
         ("size = 4\n", ["-k", "right", "--quiet"], "pytest -k right --quiet", 0),
     ],
 )
