@@ -1,12 +1,12 @@
-#!/usr/bin/env python3
 """Install the course in .venv, if it is not there yet, and run it.
 
 python3 course.py         opens the course in JupyterLab
-python3 course.py test    runs every check
+python3 course.py test    runs every check; add --quick or --lesson 03 for fewer
 python3 course.py ARGS    runs `poollab ARGS`
 """
 
 # Keep to the syntax of Python 3.6, so that an old Python gets as far as saying what to install.
+# There is no `#!` line: Windows' `py` would obey it, and run any python3.exe that is on PATH.
 import hashlib
 import importlib.util
 import os
@@ -29,9 +29,11 @@ STATE = VENV / "course-state"
 
 def main(arguments: "list[str]") -> int:
     if sys.version_info < (3, 14):
+        start = "py -3.14" if sys.platform == "win32" else "python3.14"
         sys.exit(
             f"The course needs Python 3.14 or newer, and this is {sys.version.split()[0]}.\n"
-            "Install one from https://www.python.org/downloads/ and run course.py with it."
+            "Install one from https://www.python.org/downloads/ and run course.py with it, as in\n"
+            f"    {start} course.py"
         )
     # As an exception, so that pip is stopped on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -50,7 +50,7 @@ sys.exit(7 if "fail" in sys.argv else 0)
 
 @pytest.fixture
 def clone(tmp_path):
-    folder = tmp_path / "cours d'été #1"
+    folder = tmp_path / "cours d'été #1 курс"
     (folder / "web/jupyterlab").mkdir(parents=True)
     shutil.copy(COURSE, folder)
     for name, text in {
@@ -163,6 +163,7 @@ def test_an_install_keeps_a_second_out_and_if_interrupted_stops_pip_and_is_redon
     ("pretence", "advice"),
     [
         ("sys.version_info = (3, 13, 6)", "needs Python 3.14 or newer"),
+        ("import subprocess; sys.version_info = (3,); sys.platform = 'win32'", "py -3.14 course"),
         ("sys.modules['ensurepip'] = None", f"apt install python3.{sys.version_info[1]}-venv"),
         ("sys.modules['venv'] = None", f"apt install python3.{sys.version_info[1]}-venv"),
     ],
@@ -181,6 +182,11 @@ def test_a_file_named_like_the_environment_is_left_alone(clone):
     assert result.returncode == 1
     assert "could not be installed" in result.stderr
     assert (clone / ".venv").read_text() == "mine"
+
+
+def test_the_py_launcher_is_left_to_choose_the_newest_python():
+    """Given `#!/usr/bin/env python3`, it would take the first python3.exe on PATH."""
+    assert not COURSE.read_bytes().startswith(b"#!")
 
 
 def test_it_parses_on_an_old_python():
