@@ -1,6 +1,8 @@
 """What the checks assume, and no documentation promises. An upgrade that breaks one fails here."""
 
 import asyncio
+import inspect
+import sys
 
 import pytest
 from nbformat import v4
@@ -9,6 +11,7 @@ from poollab import Pool, simulate
 from poollab.model import Server
 from poollab.practice import lesson00, lesson05
 from poollab.practice._checking import briefly, exercise
+from poollab.practice._runaway import Runaway, time_limit
 from poollab.publish import notebooks
 from support.exercise_cells import verdict
 
@@ -65,6 +68,22 @@ async def careful_search(request):
 lab_g.check_careful_search(careful_search, 50)
 """
     assert "KeyError at `raise KeyError(LIMIT)`: 50" in said_in_a_kernel(cell, tmp_path)
+
+
+def test_tracing_goes_on_after_the_trace_function_has_raised():
+    """That needs Python to drop `f_trace` at once, and only after it has turned tracing off."""
+    tracers = []
+
+    def catches_it():
+        try:
+            while True:
+                tracers.clear()
+        except Runaway:
+            tracers.extend([sys.gettrace(), inspect.currentframe().f_trace])
+
+    with pytest.raises(Runaway), time_limit(0.05):
+        catches_it()
+    assert [each is not None for each in tracers] == [True, True]
 
 
 def test_the_garbage_collector_shows_what_an_object_holds():
