@@ -1,8 +1,6 @@
 """What the checks assume, and no documentation promises. An upgrade that breaks one fails here."""
 
 import asyncio
-import inspect
-import sys
 
 import pytest
 from nbformat import v4
@@ -72,18 +70,18 @@ lab_g.check_careful_search(careful_search, 50)
 
 def test_tracing_goes_on_after_the_trace_function_has_raised():
     """That needs Python to drop `f_trace` at once, and only after it has turned tracing off."""
-    tracers = []
+    went_on = []
 
     def catches_it():
         try:
             while True:
-                tracers.clear()
+                went_on.clear()
         except Runaway:
-            tracers.extend([sys.gettrace(), inspect.currentframe().f_trace])
+            went_on.append(True)  # its time is over, so it is stopped again before this line
 
     with pytest.raises(Runaway), time_limit(0.05):
         catches_it()
-    assert [each is not None for each in tracers] == [True, True]
+    assert not went_on
 
 
 def test_the_garbage_collector_shows_what_an_object_holds():
