@@ -10,10 +10,29 @@ execute:
 parse:
   myst_enable_extensions: [dollarmath]
 
+html:
+  favicon: web/site/favicon.svg
+
 sphinx:
-  extra_extensions: [sphinxcontrib.mermaid, poollab.publish.extension, poollab.publish.calculator_form]
   recursive_update: true
   config:
+    extensions:  # Jupyter Book's own, without sphinx_thebe, which names another host on each page
+      - sphinx_togglebutton
+      - sphinx_copybutton
+      - myst_nb
+      - jupyter_book
+      - sphinx_comments
+      - sphinx_external_toc
+      - sphinx.ext.intersphinx
+      - sphinx_design
+      - sphinx_book_theme
+      - sphinxcontrib.mermaid
+      - poollab.publish.extension
+    templates_path: [web/site/templates]
+    html_static_path: [web/site/static]
+    html_additional_pages: {index: redirect.html}
+    html_css_files: [poollab/katex/katex.min.css, poollab/course.css, poollab/site.css]
+    html_js_files: [[poollab/page.js, {type: module}]]
     myst_fence_as_directive: [mermaid]
     myst_heading_anchors: 3
     nb_merge_streams: true

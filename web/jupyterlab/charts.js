@@ -1,20 +1,17 @@
 // Draws a chart once, on the element of the chart that it replaces. Plotly's own extension starts
 // afresh and draws three times, once for a PNG, which is most of the time that a slider takes.
 // So this draws an explorer's redraws in JupyterLab, and every chart in JupyterLite.
+import { redraw } from "./redraw.js";
+
 const PLOTLY = "application/vnd.plotly.v1+json";
 const REDRAW = "application/vnd.poollab.redraw+json";
 
 // JupyterLite shares the site's drawing, whose plotly is a quarter of the size.
 const siteDrawing = new URL("../../../../_static/poollab/draw.js", import.meta.url);
 const drawAsTheSite = async (plot, figure) => (await import(siteDrawing)).draw(plot, figure);
+const drawWithLoadedPlotly = (plot, figure) => redraw(window.Plotly, plot, figure);
 
-function drawWithLoadedPlotly(plot, figure) {
-  // A replay that is playing would go on to draw its old frames over the new chart.
-  if (plot.layout && figure.frames) window.Plotly.purge(plot);
-  return window.Plotly.react(plot, structuredClone(figure));
-}
-
-export default function charts({ Widget }, { IRenderMimeRegistry }) {
+export default function charts({ Widget }, { IRenderMimeRegistry }, inBrowser) {
   let spare;
 
   class Chart extends Widget {
@@ -62,7 +59,7 @@ export default function charts({ Widget }, { IRenderMimeRegistry }) {
     activate(_, registry) {
       const add = (mimeType, createRenderer) =>
         registry.addFactory({ safe: true, mimeTypes: [mimeType], createRenderer }, 1);
-      if (!window._JUPYTERLAB["jupyterlab-plotly"]) return add(PLOTLY, () => new Chart(drawAsTheSite));
+      if (inBrowser) return add(PLOTLY, () => new Chart(drawAsTheSite));
       // Plotly's extension loads the library when it first draws.
       add(REDRAW, (options) =>
         window.Plotly

@@ -18,10 +18,15 @@
         ["charts.js", "sitting.js", "live.js", "replays.js", "slides.js"].map(own),
       );
       const widgets = await jupyters("@lumino/widgets");
-      const [rendermime, ...others] = await Promise.all(
+      const [rendermime, notebook, coreutils, services] = await Promise.all(
         ["rendermime", "notebook", "coreutils", "services"].map((name) => jupyters(`@jupyterlab/${name}`)),
       );
-      plugins.push(charts(widgets, rendermime), sitting(widgets, ...others));
+      // From publish/handout.py. A server that shows no student's copy has none.
+      const course = JSON.parse(coreutils.PageConfig.getOption("poollab") || "null");
+      plugins.push(
+        charts(widgets, rendermime, course?.inBrowser),
+        sitting(widgets, notebook, coreutils, services, course),
+      );
       return () => ({ __esModule: true, default: plugins });
     },
   };

@@ -1,4 +1,4 @@
-// Gives a stored notebook the course's newest text. `_handout.py` explains the stamp.
+// Gives a stored notebook the course's newest text. `publish/handout.py` explains the stamp.
 import { text } from "./cells.js";
 
 async function digest(notebook) {

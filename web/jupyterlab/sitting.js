@@ -6,9 +6,7 @@ import { Runner } from "./running.js";
 import { Saver, leaveOutViews, saveSoon } from "./saving.js";
 import { watchControls } from "./controls.js";
 
-export default function sitting({ Widget }, { INotebookCellExecutor, runCell }, { PageConfig }, { ServerConnection }) {
-  // From _handout.py. A server that shows no student's copy has none.
-  const course = JSON.parse(PageConfig.getOption("poollab") || "null");
+export default function sitting({ Widget }, { INotebookCellExecutor, runCell }, { PageConfig }, { ServerConnection }, course) {
   if (course) {
     course.home = new URL(PageConfig.getBaseUrl(), location).href;
     course.nameOf = (path) => (path.startsWith(course.folder) ? path.slice(course.folder.length) : "");

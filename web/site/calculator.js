@@ -1,5 +1,5 @@
 // Gives the calculator's fields and files to Python, and shows what comes back.
-import { draw } from "./draw.js";
+import { draw, whenThemeChanges } from "./draw.js";
 import * as python from "./python.js";
 
 const LONGEST_WITH_A_TRACE_MS = 180_000;
@@ -119,7 +119,7 @@ result.addEventListener("click", async ({ target }) => {
   await navigator.clipboard?.writeText(target.nextSibling.textContent);
   target.textContent = navigator.clipboard ? "Copied" : "Selected: copy it";
 });
-new MutationObserver(drawChart).observe(document.documentElement, { attributeFilter: ["data-theme"] });
+whenThemeChanges(drawChart);
 
 const link = new URLSearchParams(location.search);
 if (controls.some((control) => link.has(control.name))) {

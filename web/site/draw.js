@@ -1,5 +1,6 @@
 // Draws a plotly figure in the colours of the page around it.
 import { addKeyboard } from "./keyboard.js";
+import { redraw } from "./redraw.js";
 
 const BASIC_TRACES = ["scatter", "bar", "pie"];
 const bundles = {};
@@ -22,13 +23,12 @@ function loadPlotly(figure) {
 
 export async function draw(element, figure) {
   const Plotly = await loadPlotly(figure);
-  // Plotly writes into what it is given, so it gets a copy.
-  const copy = structuredClone(figure);
-  copy.config = { responsive: true, ...copy.config };
-  copy.layout.paper_bgcolor = "rgba(0,0,0,0)";
-  copy.layout.font = { ...copy.layout.font, color: getComputedStyle(element).color };
-  // A replay that is playing would go on to draw its old frames over the new chart.
-  if (element.layout && copy.frames) Plotly.purge(element);
-  await Plotly.react(element, copy);
-  if (copy.frames) addKeyboard(Plotly, element);
+  const font = { ...figure.layout.font, color: getComputedStyle(element).color };
+  const layout = { ...figure.layout, font, paper_bgcolor: "rgba(0,0,0,0)" };
+  await redraw(Plotly, element, { ...figure, layout, config: { responsive: true, ...figure.config } });
+  if (figure.frames) addKeyboard(Plotly, element);
+}
+
+export function whenThemeChanges(react) {
+  new MutationObserver(react).observe(document.documentElement, { attributeFilter: ["data-theme"] });
 }

@@ -1,5 +1,5 @@
 // Draws each chart as it scrolls near, and connects each explorer's controls to Python.
-import { draw } from "./draw.js";
+import { draw, whenThemeChanges } from "./draw.js";
 import { respectReducedMotion } from "./motion.js";
 import * as python from "./python.js";
 import "./theme.js";
@@ -96,7 +96,4 @@ const figures = [...document.querySelectorAll(".poollab-figure")].map((element) 
   element.querySelector("form") ? new Explorer(element) : new Figure(element),
 );
 
-new MutationObserver(() => figures.forEach((figure) => figure.show())).observe(
-  document.documentElement,
-  { attributeFilter: ["data-theme"] },
-);
+whenThemeChanges(() => figures.forEach((figure) => figure.show()));

@@ -2,12 +2,13 @@
 
 import filecmp
 import gzip
+import os
 import shutil
 import subprocess
 import zipfile
-from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from poollab._errors import Refusal
 
@@ -26,6 +27,15 @@ VENDORED = {
 }
 
 
+def run(command: list[str | Path], failure: str, **options: Any) -> str:
+    """What a build tool prints. If it fails, refuse with `failure` and the tool's own message."""
+    options |= {"env": os.environ | {"PYTHONIOENCODING": "utf-8"}, "capture_output": True}
+    done = subprocess.run(command, encoding="utf-8", errors="replace", **options)
+    if done.returncode:
+        raise Refusal(f"{failure}\n{done.stderr}")
+    return str(done.stdout)
+
+
 def install_packages() -> Path:
     """Run `npm ci`, unless that has been done for this lock. Return node_modules."""
     folder = CLONE / "_build" / "npm"
@@ -41,8 +51,7 @@ def install_packages() -> Path:
         installed.unlink(missing_ok=True)
         for name in ("package.json", lock.name):
             shutil.copy(WEB / "site" / name, folder)
-        if subprocess.run([npm, "ci", "--ignore-scripts"], cwd=folder).returncode:
-            raise Refusal("npm could not fetch the site's scripts. Its message is above.")
+        run([npm, "ci", "--ignore-scripts"], "npm could not fetch the site's scripts.", cwd=folder)
         shutil.copy(lock, installed)
     return folder / "node_modules"
 
@@ -58,9 +67,7 @@ def copy_assets(assets: Path) -> None:
     wasm = (node_modules / "pyodide" / "pyodide.asm.wasm").read_bytes()  # see load-pyodide.js
     (assets / "pyodide" / "pyodide.asm.wasm.packed").write_bytes(gzip.compress(wasm, 6, mtime=0))
     copy_scripts("site", assets)
-    with zipfile.ZipFile(assets / "poollab.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        for file, name in library_files():
-            archive.write(file, name)
+    write_zip(assets / "poollab.zip", library_files())
 
 
 def copy_scripts(part: str, folder: Path) -> None:
@@ -70,10 +77,18 @@ def copy_scripts(part: str, folder: Path) -> None:
             shutil.copy(file, folder)
 
 
-def library_files() -> Iterator[tuple[Path, str]]:
-    """The library and its data, each file with the name it has when installed."""
-    for package in ("poollab", "poollab_data"):
-        folder = Path(str(resources.files(package)))
-        for file in sorted(folder.rglob("*")):
-            if file.suffix in (".py", ".sql", ".toml", ".csv", ".log"):
-                yield file, f"{package}/{file.relative_to(folder).as_posix()}"
+def library_files() -> dict[str, bytes]:
+    """The library and its data, each file by the name that it has when installed."""
+    folders = {name: Path(str(resources.files(name))) for name in ("poollab", "poollab_data")}
+    return {
+        f"{package}/{file.relative_to(folder).as_posix()}": file.read_bytes()
+        for package, folder in folders.items()
+        for file in sorted(folder.rglob("*"))
+        if file.suffix in (".py", ".sql", ".toml", ".csv", ".log")
+    }
+
+
+def write_zip(path: Path, files: dict[str, bytes]) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)

@@ -2,8 +2,7 @@
 
 import functools
 import shutil
-import subprocess
-import sys
+import sysconfig
 import tempfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -24,16 +23,11 @@ def build(out: Path) -> None:
         raise Refusal(f"{out} holds files that poollab did not build. Choose an empty folder.")
     assets.install_packages()
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
+        jupyter_book = Path(sysconfig.get_path("scripts"), "jupyter-book")
         options = ["--quiet", "--warningiserror", "--keep-going", "--path-output", scratch]
         print("Building the pages.", flush=True)
-        result = subprocess.run([*command, root, *options], stdout=subprocess.DEVNULL)
-        if result.returncode:
-            raise Refusal("Jupyter Book could not build the pages. Its message is above.")
+        assets.run([jupyter_book, "build", root, *options], "The pages could not be built.")
         site = Path(scratch, "_build", "html")
-        # This page only redirects. With no icon, a browser may ask for one that is not there.
-        with (site / "index.html").open("a", encoding="utf-8") as front:
-            front.write('<link rel="icon" href="_static/favicon.svg">\n')
         print("Building JupyterLite.", flush=True)
         lite.build(site, Path(scratch, "lite"))
         (site / MARK).write_text("`poollab book` replaces this folder.\n", encoding="utf-8")

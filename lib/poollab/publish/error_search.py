@@ -4,16 +4,13 @@ The page is the only copy. docs/writing.md describes the form of an entry, and
 web/site/error-search.js matches a pasted line against what is prepared here.
 """
 
-import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
 from docutils import nodes
 from markdown_it import MarkdownIt
-from sphinx.application import Sphinx
 
 from poollab._errors import Refusal
 
@@ -91,13 +88,3 @@ def _html(markdown: str) -> str:
         return f'href="{urljoin(f"{PAGE}.html", built)}"'
 
     return re.sub(r'href="(.*?)"', from_root, MarkdownIt().renderInline(markdown))
-
-
-def add_to_search_page(app: Sphinx, page: str, *_: object) -> None:
-    if page == "search":
-        data = search_data(Path(app.srcdir, f"{PAGE}.md").read_text("utf-8"))
-        module = Path(app.outdir, "_static", "poollab", "error-entries.js")
-        module.write_text(f"export default {json.dumps(data)};\n", "utf-8")
-        app.add_js_file("poollab/error-search.js", type="module")
-    if page in ("search", PAGE):
-        app.add_css_file("poollab/error-search.css")

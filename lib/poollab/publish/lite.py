@@ -2,16 +2,13 @@
 
 import json
 import shutil
-import subprocess
 import sys
-import sysconfig
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import nbformat
 
-from poollab._errors import Refusal
 from poollab.publish import assets, handout, lite_packages, notebooks, pages
 
 INSTALLED_EXTENSIONS = [
@@ -40,13 +37,12 @@ def build(site: Path, scratch: Path) -> None:
         "poollab": course | {"folder": "", "originals": "files/", "inBrowser": True},
         "litePluginSettings": {"@jupyterlite/pyodide-kernel-extension:kernel": kernel},
     }
-    installed = Path(sysconfig.get_path("data"), "share", "jupyter", "labextensions")
     # Plotly's own extension is left out for its size: ours draws the charts instead.
     ours = scratch / "extension"
     (ours / "static").mkdir(parents=True)
     assets.copy_scripts("jupyterlab", ours / "static")
     shutil.copy(assets.WEB / "jupyterlab/package.json", ours)
-    extensions = [*(installed / name for name in INSTALLED_EXTENSIONS), ours]
+    extensions = [*(lite_packages.EXTENSIONS / name for name in INSTALLED_EXTENSIONS), ours]
     building = {
         "apps": ["lab"],
         "federated_extensions": [str(folder) for folder in extensions],
@@ -60,17 +56,8 @@ def build(site: Path, scratch: Path) -> None:
     }
     for name, content in files.items():
         (scratch / name).write_text(json.dumps(content), encoding="utf-8")
-    command = [
-        sys.executable,
-        "-m",
-        "jupyterlite_core",
-        "build",
-        "--output-dir",
-        str(site / "lite"),
-    ]
-    result = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
-    if result.returncode:
-        raise Refusal(f"JupyterLite could not be built.\n{result.stderr}")
+    command = [sys.executable, "-m", "jupyterlite_core", "build", "--output-dir"]
+    assets.run([*command, site / "lite"], "JupyterLite could not be built.", cwd=scratch)
     # For each traceback, JupyterLab asks a server which of its paths are files that it can open.
     (site / "lite" / "api" / "resolvePath").write_text('{"resolved": []}', encoding="utf-8")
     # The page names its icon only once its scripts run. By then a browser has asked for another.

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import shutil
-import subprocess
 import sys
 import sysconfig
 import zipfile
@@ -12,8 +11,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from poollab._errors import Refusal
 from poollab.publish import assets
+
+EXTENSIONS = Path(sysconfig.get_path("data"), "share", "jupyter", "labextensions")
 
 # Loaded as the kernel starts, in the versions that are installed here.
 AT_START = [
@@ -30,7 +30,6 @@ AT_START = [
 ]
 # Loaded when a cell imports one, with those that it needs.
 ON_IMPORT = {"plotly": ["narwhals", "packaging"], "narwhals": [], "packaging": []}
-MICROPIP = "micropip==0.11.1"  # the release that Pyodide's own lock file names
 
 # Most of Pygments is lexers for other languages. IPython imports these.
 _UNUSED_LEXER = re.compile(
@@ -41,36 +40,32 @@ _UNUSED_LEXER = re.compile(
 
 def add_to(folder: Path) -> list[str]:
     """Put the wheels beside Pyodide and list them in its lock. Return those to load at start."""
-    extensions = Path(sysconfig.get_path("data"), "share", "jupyter", "labextensions")
-    kernel = extensions / "@jupyterlite" / "pyodide-kernel-extension" / "static" / "pypi"
-    for wheel in [*_download(), *kernel.glob("*.whl")]:
+    lock_file = folder / "pyodide-lock.json"
+    lock = json.loads(lock_file.read_bytes())
+    kernel = EXTENSIONS / "@jupyterlite/pyodide-kernel-extension/static/pypi"
+    for wheel in [*_download(lock), *kernel.glob("*.whl")]:
         if wheel.name.startswith("pygments-"):
-            _write_wheel(folder / wheel.name, _without_unused_lexers(wheel))
+            assets.write_zip(folder / wheel.name, _without_unused_lexers(wheel))
         elif not wheel.name.startswith("widgetsnbextension"):
             shutil.copy(wheel, folder)
-    _make_wheel(
-        folder, "poollab", {name: file.read_bytes() for file, name in assets.library_files()}
-    )
+    _make_wheel(folder, "poollab", assets.library_files())
     # The kernel insists on a package of this name. IPython completes names well enough without.
     _make_wheel(folder, "jedi", {})
 
-    lock_file = folder / "pyodide-lock.json"
-    lock = json.loads(lock_file.read_text(encoding="utf-8"))
     lock["packages"] = {entry["name"]: entry for entry in map(_entry, sorted(folder.glob("*.whl")))}
     lock_file.write_text(json.dumps(lock), encoding="utf-8")
     return [name for name in lock["packages"] if name not in ON_IMPORT]
 
 
-def _download() -> list[Path]:
-    pins = [MICROPIP, *(f"{name}=={metadata.version(name)}" for name in [*AT_START, *ON_IMPORT])]
-    folder = (
-        assets.CLONE / "_build" / "wheels" / hashlib.sha256(str(pins).encode()).hexdigest()[:12]
-    )
+def _download(lock: dict[str, Any]) -> list[Path]:
+    pins = [f"{name}=={metadata.version(name)}" for name in [*AT_START, *ON_IMPORT]]
+    pins.append(f"micropip=={lock['packages']['micropip']['version']}")
+    folder = assets.CLONE / "_build/wheels" / hashlib.sha256(str(pins).encode()).hexdigest()[:12]
     if not (folder / "complete").exists():
-        pure = ["--no-deps", "--only-binary=:all:", "--platform=any", "--python-version=3.14"]
-        command = [sys.executable, "-m", "pip", "download", "-q", *pure, "-d", str(folder), *pins]
-        if subprocess.run(command).returncode:
-            raise Refusal("pip could not fetch the browser's packages. Its message is above.")
+        python = f"--python-version={lock['info']['python']}"
+        pure = ["--no-deps", "--only-binary=:all:", "--platform=any", python]
+        command = [sys.executable, "-m", "pip", "download", "-q", *pure, "-d", str(folder)]
+        assets.run([*command, *pins], "pip could not fetch the browser's packages.")
         (folder / "complete").touch()
     return list(folder.glob("*.whl"))
 
@@ -85,13 +80,7 @@ def _make_wheel(folder: Path, name: str, files: dict[str, bytes]) -> None:
     stem = f"{name}-{metadata.version('poollab')}"
     about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {metadata.version('poollab')}\n"
     files = files | {f"{stem}.dist-info/METADATA": about.encode()}
-    _write_wheel(folder / f"{stem}-py3-none-any.whl", files)
-
-
-def _write_wheel(path: Path, files: dict[str, bytes]) -> None:
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
+    assets.write_zip(folder / f"{stem}-py3-none-any.whl", files)
 
 
 def _entry(wheel: Path) -> dict[str, Any]:

@@ -1,14 +1,27 @@
 """Turn a notebook's saved charts and explorers into HTML for `web/site/page.js`."""
 
-import json
-from html import escape
 from pathlib import PurePosixPath
 from typing import Any
 
+import jinja2
 from nbformat import v4
 
+from poollab.publish.assets import WEB
 from poollab.servers import requirements
 from poollab.show.chart import EXPLORER, PLOTLY
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(WEB / "site/templates"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+_templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(template).render(values)
 
 
 def prepare(notebook: Any, page: PurePosixPath) -> None:
@@ -56,38 +69,6 @@ def _launch_button(name: str) -> Any:
 
 def _figure(data: dict[str, Any], caption: str, cells: list[str]) -> str:
     content = {"figure": data[PLOTLY]}
-    controls = ""
     if EXPLORER in data:
         content |= {"cells": cells, "controls": data[EXPLORER]["controls"]}
-        controls = (
-            f'<form class="poollab-controls" autocomplete="off">'
-            f"{''.join(_control(**control) for control in data[EXPLORER]['controls'])}</form>"
-            '<p class="poollab-status" role="status">The controls need JavaScript.</p>'
-        )
-    # With no "<" in it, nothing in the JSON can end the script element.
-    script = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
-    height = int(data[PLOTLY]["layout"].get("height", 360))
-    return (
-        f'<div class="poollab-figure tex2jax_ignore">{controls}'
-        f'<div class="poollab-plot" style="min-height:{height}px"></div>'
-        f'<div class="poollab-result" aria-live="polite">{caption}</div>'
-        f'<script type="application/json">{script}</script></div>'
-    )
-
-
-def _control(kind: str, label: str, texts: list[str], start: int) -> str:
-    name = f"<span>{escape(label)}</span>"
-    if kind == "switch":
-        inside = f'<input type="checkbox"{" checked" if start else ""}>{name}'
-    elif kind == "slider":
-        inside = (
-            f'{name}<input type="range" max="{len(texts) - 1}" value="{start}">'
-            f'<span class="poollab-readout" aria-hidden="true">{escape(texts[start])}</span>'
-        )
-    else:
-        options = (
-            f'<option value="{at}"{" selected" if at == start else ""}>{escape(text)}</option>'
-            for at, text in enumerate(texts)
-        )
-        inside = f"{name}<select>{''.join(options)}</select>"
-    return f'<label class="poollab-{kind}">{inside}</label>'
+    return render("figure.html", content=content, caption=caption)

@@ -62,7 +62,7 @@ class Table:
         body = "".join(f"<tr>{row}</tr>" for row in rows)
         return (
             # It can take the focus, so that the keyboard can scroll a wide one.
-            f'<div class="poollab-table tex2jax_ignore" tabindex="0"><table>{title}'
+            f'<div class="poollab-table mathjax_ignore" tabindex="0"><table>{title}'
             f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table></div>"
         )
 
@@ -95,7 +95,7 @@ class Chart:
         if self.table:
             numbers = f"<details><summary>The numbers</summary>{self.table._repr_html_()}</details>"
         says = f'<p class="poollab-says">{escape(self.says)}</p>'
-        return f'<div class="poollab-caption tex2jax_ignore">{says}{numbers}</div>'
+        return f'<div class="poollab-caption mathjax_ignore">{says}{numbers}</div>'
 
     def _ipython_display_(self) -> None:
         publish(self.picture(), {"text/html": self.caption()})

@@ -24,7 +24,7 @@ class Quiz:
         for number, question in enumerate(self.questions, 1):
             parts.append(f"<p><strong>{number}.</strong> {_html(question['ask'])}</p>")
             parts += map(_answer, question["answers"])
-        return f'<div class="poollab-quiz tex2jax_ignore">{"".join(parts)}</div>'
+        return f'<div class="poollab-quiz mathjax_ignore">{"".join(parts)}</div>'
 
 
 def quiz(name: str) -> Quiz:

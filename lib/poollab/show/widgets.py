@@ -40,7 +40,7 @@ def display_explorer(
 
 
 def _view(widget: Any) -> dict[str, Any]:
-    return {VIEW: {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}}
+    return {VIEW: widget._repr_mimebundle_()[VIEW]}
 
 
 def _output(data: dict[str, Any]) -> dict[str, Any]:
