@@ -17,6 +17,13 @@ def wait_for_kernel(page):
     expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
 
 
+def stop_the_save_timer(page):
+    page.evaluate(
+        """const wait = setTimeout;
+        window.setTimeout = (work, ms, ...rest) => ms === 1000 ? 0 : wait(work, ms, ...rest)"""
+    )
+
+
 def reveal(page, selector, **filters):
     """The first match. JupyterLab draws only the cells near the view, so scroll until it is."""
     found = page.locator(FRONT).locator(selector, **filters).first

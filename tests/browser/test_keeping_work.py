@@ -33,11 +33,7 @@ def test_an_answer_is_saved_at_once_and_the_student_carries_on_the_next_day(page
     morning, _ = next(saved_explorers(SIZING))
     with started(tmp_path) as lab:
         lab.open(page)
-        # With the one-second timer off, only the check itself can cause a save.
-        page.evaluate(
-            """const wait = setTimeout;
-            window.setTimeout = (work, ms, ...rest) => ms === 1000 ? 0 : wait(work, ms, ...rest)"""
-        )
+        ui.stop_the_save_timer(page)  # so only the check itself can cause a save
         cell = ui.answer(page, "def size_for_burst", ui.BURST)  # nothing above it has run
         expect(cell.locator(".poollab-verdict")).to_contain_text("Correct")
         until(lambda: "✓ Correct" in text_of(lab))

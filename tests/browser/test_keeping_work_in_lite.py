@@ -89,7 +89,10 @@ def test_storage_from_the_first_release_gets_the_new_text_and_keeps_its_answers(
     databases = json.loads((first_release.unpack(tmp_path) / "indexeddb.json").read_bytes())
     origin = {"origin": site.removesuffix("/course/"), "localStorage": [], "indexedDB": databases}
     with browser.new_context(storage_state={"cookies": [], "origins": [origin]}) as context:
-        page = visit(context.new_page(), site, "01-opening-cost.ipynb")  # run, but not edited
+        page = visit(context.new_page(), site, "welcome.ipynb")
+        expect(ui.marks_of(page, "03 Sizing")).to_have_text("○ ✓ ○")  # with that lesson unopened
+
+        visit(page, site, "01-opening-cost.ipynb")  # run, but not edited
         until(lambda: "**Next:**" in stored(page, "01-opening-cost.ipynb"))
         expect(ui.notice(page, "version")).to_have_count(0)
 

@@ -37,15 +37,17 @@ def lab(tmp_path):
     }
     folder = tmp_path / "mes leçons #1"
     command = [sys.executable, "-c", SHELL, sys.executable, "-m", "poollab", "start", folder]
-    shell = psutil.Popen(command, env=os.environ | environment, stdin=subprocess.DEVNULL)
+    with (tmp_path / "log").open("wb") as log:
+        environment = os.environ | environment
+        shell = psutil.Popen(command, env=environment, stdin=subprocess.DEVNULL, stderr=log)
 
     def announcement():
-        assert shell.poll() is None, "poollab start ended"
+        assert shell.poll() is None, (tmp_path / "log").read_bytes()
         return listening_server(tmp_path / "runtime")
 
-    def ask(path, data=None):
+    def ask(path, data=None, method=None):
         headers = {"Authorization": f"token {info['token']}"}
-        request = Request(info["url"] + path, data, headers)
+        request = Request(info["url"] + path, data, headers, method=method)
         with build_opener(ProxyHandler({})).open(request, timeout=120) as reply:
             return reply.url, reply.read().decode()
 
@@ -70,6 +72,21 @@ def test_it_opens_the_welcome_page_on_loopback_with_a_token(lab):
     sockets = lab.server.net_connections()
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     assert '"can_install": false' in page
+
+
+def test_a_save_replaces_the_file_whole_and_prints_nothing(lab, tmp_path):
+    file = lab.folder / "welcome.ipynb"
+    before = file.read_bytes()
+    # Jupyter's own way writes into the old file, which this second name would show.
+    os.link(file, tmp_path / "old")
+    notebook = json.loads(before) | {"cells": []}
+    saved = json.dumps({"type": "notebook", "content": notebook}).encode()
+    lab.ask("api/contents/welcome.ipynb", saved, "PUT")
+    assert json.loads(file.read_bytes())["cells"] == []
+    assert (tmp_path / "old").read_bytes() == before
+    log = (tmp_path / "log").read_bytes()
+    assert lab.info["url"].encode() in log
+    assert b"/welcome.ipynb\n" not in log.replace(b"\r", b"")
 
 
 def test_the_first_page_has_no_pop_up_no_error_and_no_outside_request(lab, need):
