@@ -107,8 +107,7 @@ async def connect(
     service: Service, *, via: Server | None = None, ticket: SessionTicket | None = None
 ) -> AsyncIterator[Client]:
     """Begin a handshake with a Service that has `tls=True`. `via` is a Relay with `udp=True`."""
-    for server in (service, via or service):
-        server.check_running()
+    service.address(via)  # which raises if either has stopped
     configuration = QuicConfiguration(
         alpn_protocols=H3_ALPN,
         server_name="localhost",

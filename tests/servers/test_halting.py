@@ -143,6 +143,20 @@ def test_nothing_is_left_when_the_patience_runs_out(start, postgres, kind, why):
         assert_nothing_is_left(server, end, has_memory=True, has_semaphores=kind is Pgpool)
 
 
+def test_pgpool_leaves_nothing_if_it_is_interrupted_while_it_starts(start, postgres, monkeypatch):
+    taken = set()
+
+    def interrupt(server, logged):
+        taken.update(shared_by([psutil.Process(server.pid)]))
+        if taken:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Pgpool, "is_ready", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        start(Pgpool, postgres)
+    assert not taken & shared()
+
+
 def test_the_children_of_a_service_that_has_already_died_are_ended(start):
     server = start(Service, with_children)
 

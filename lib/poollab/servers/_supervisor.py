@@ -37,8 +37,9 @@ class Supervisor:
     def folder(self) -> str:
         return str(self._folder)
 
-    def start(self, command: list[str], log: str, stop_signal: int, **options: Any) -> int:
-        self._stop_signal = stop_signal
+    def start(self, command: list[str], log: str, stop: int, defer: bool, **options: Any) -> int:
+        self._stop_signal = stop
+        options["preexec_fn"] = partial(signal.pthread_sigmask, signal.SIG_BLOCK, [stop] * defer)
         with Path(log).open("ab") as output:
             options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             self._program = subprocess.Popen(
@@ -50,7 +51,7 @@ class Supervisor:
         assert self._program
         return self._program.poll()
 
-    def stop(self, number: int | None = None, patience: float = PATIENCE) -> None:
+    def stop(self, number: int | None = None, patience: float = 1.0) -> None:
         program, self._program = self._program, None
         if not program:
             return
@@ -60,14 +61,14 @@ class Supervisor:
             program.send_signal(number)
             with suppress(subprocess.TimeoutExpired):
                 program.wait(patience)
-        if program.poll() is None:
-            # Only the program knows which shared memory and semaphores are its own to free.
+        # Only the program knows which shared memory is its own to free, so it is told until it has.
+        deadline = time.monotonic() + PATIENCE
+        while program.poll() is None and time.monotonic() < deadline:
             _send(self._stop_signal, descendants())
             _send(signal.SIGCONT, descendants())  # or a paused process would not act on it
-            with suppress(subprocess.TimeoutExpired):
-                program.wait(PATIENCE)
-            program.kill()
-            program.wait()
+            time.sleep(0.01)
+        program.kill()
+        program.wait()
         deadline = time.monotonic() + PATIENCE
         while (family := [*{*family, *descendants()}]) and time.monotonic() < deadline:
             _send(signal.SIGKILL, family)

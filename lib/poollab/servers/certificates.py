@@ -1,7 +1,7 @@
 """TLS certificates for loopback, made on the spot and trusted only by whoever is handed them."""
 
-import datetime
 import ipaddress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,8 +21,7 @@ def certify(server: Server) -> Certificates:
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
 
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    valid = now - day, now + 30 * day
+    valid = datetime.now(UTC) - timedelta(days=1), datetime.now(UTC) + timedelta(days=30)
     signer, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer = x509.Name.from_rfc4514_string("CN=poollab")
     pem, digest = serialization.Encoding.PEM, hashes.SHA256()

@@ -74,8 +74,7 @@ class PostgresDriver:
 
     async def _configure(self, connection: Connection) -> None:
         connection.prepare_threshold = self._prepare_threshold
-        if self._autocommit:
-            await connection.set_autocommit(True)
+        await connection.set_autocommit(self._autocommit)
 
 
 async def _command(wire: PGconn, sql: bytes) -> None:

@@ -14,6 +14,7 @@ class Pgpool(Endpoint):
     ready = r"successfully started"
     log_prefix = r"(\S+ \S+ .*?pid \d+: )?"
     stop_signal = "SIGINT"  # SIGTERM waits for the clients to leave
+    defers_stop = True  # it takes its shared memory before it has a handler for that signal
 
     def __init__(
         self,

@@ -120,10 +120,9 @@ class Replica(PostgreSQL):
     def __init__(self, primary: PostgreSQL, name: str | None = None, **settings: Setting) -> None:
         self.primary = primary
         self._guest = primary._guest
-        source = f"host={primary.host} port={primary.port} user={USER} password={primary.password}"
-        self._source = f"{source} sslmode=disable"
-        settings = primary._settings | settings | {"primary_conninfo": self._source}
-        Server.__init__(self, name, upstream=[primary], **settings)
+        self._source = f"host={primary.host} port={primary.port} user={USER} sslmode=disable"
+        settings["primary_conninfo"] = f"{self._source} password={primary.password}"
+        Server.__init__(self, name, upstream=[primary], **primary._settings | settings)
 
     def catch_up(self, within: float = 10.0) -> None:
         """Return when it has replayed all that the primary has committed so far."""
@@ -137,7 +136,7 @@ class Replica(PostgreSQL):
     def _make_data(self) -> None:
         # The password goes in a file, since anyone can read a command line.
         self.write(".pgpass", f"*:*:*:*:{self.password}", shown=False)
-        source = self._source.replace(f"password={self.password}", "passfile=.pgpass")
+        source = f"{self._source} passfile=.pgpass"
         backup = self.program.resolve().with_name("pg_basebackup")
         self.run([backup, "-D", "data", "-d", source, "--checkpoint=fast", "--no-sync"])
         self.write("data/standby.signal", "", shown=False)

@@ -46,6 +46,7 @@ class Server:
     ready: ClassVar[str]  # a pattern for the line that it logs once it accepts connections
     log_prefix: ClassVar[str] = ""  # a pattern for the time and process id that start a line
     stop_signal: ClassVar[str] = "SIGKILL"  # or one on which it frees its shared memory and ends
+    defers_stop: ClassVar[bool] = False  # start it with that signal blocked, for it to unblock
     version_option: ClassVar[str] = "--version"
     drops_root: ClassVar[bool] = True  # False for Python, which may be where only root can read
 
@@ -195,7 +196,8 @@ class Server:
                 "start",
                 command=command,
                 log=self.folder / LOG,
-                stop_signal=signal.Signals[self.stop_signal],
+                stop=signal.Signals[self.stop_signal],
+                defer=self.defers_stop,
                 env=env | (machine.python_environment() if command[0] == sys.executable else {}),
                 **self._user,
             )
