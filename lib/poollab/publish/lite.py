@@ -3,11 +3,11 @@
 import json
 import shutil
 import sys
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import nbformat
+from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 
 from poollab.publish import assets, handout, lite_packages, notebooks, pages
 
@@ -22,7 +22,7 @@ def build(site: Path, scratch: Path) -> None:
     shared = site / "_static" / "poollab"
     preloaded = lite_packages.add_to(shared / "pyodide")
     # Fetched only for a student's own figure, of a kind that the course's charts do not use.
-    shutil.copy(str(resources.files("plotly") / "package_data/plotly.min.js"), shared / "plotly")
+    (shared / "plotly/plotly.min.js").write_text(get_plotlyjs(), encoding="utf-8")
 
     course = handout.describe(_copy_lessons(scratch / "files"), "lite")
     kernel = {
