@@ -1,15 +1,17 @@
 """The virtual clock beside SimPy, on the same queue and the same requests.
 
     python benchmarks/simulation_speed.py
+    python benchmarks/simulation_speed.py --size 50 --counts 500 8000 --loads 0.5 3
 
-The rivals take turns, time is CPU time, and all must give the same waits.
+The rivals take turns, and all must give the same waits. Time is CPU time, and includes collecting
+the garbage that a run leaves. A ratio above 1 means that we are faster.
 """
 
+import argparse
 import asyncio
 import gc
 import math
 import statistics
-import sys
 import time
 
 from simpy_queue import simpy_waits
@@ -20,10 +22,10 @@ from poollab.load import drive, poisson
 from poollab.model import Server
 from poollab.queueing import replay
 
-SIZE, HOLD, TIMEOUT, ROUNDS = 10, 0.005, 0.050, 7
+HOLD, TIMEOUT = 0.005, 0.050
 
 
-async def plain_asyncio(requests):
+async def plain_asyncio(requests, size):
     waits = []
 
     async def borrow(hold):
@@ -35,7 +37,7 @@ async def plain_asyncio(requests):
         except PoolTimeout:
             pass
 
-    pool = Pool(Server(), SIZE, min_size=SIZE, timeout=TIMEOUT)
+    pool = Pool(Server(), size, min_size=size, timeout=TIMEOUT)
     async with pool, asyncio.TaskGroup() as tasks:
         for at, hold in requests:
             await asyncio.sleep(at - now())
@@ -43,70 +45,60 @@ async def plain_asyncio(requests):
     return waits
 
 
-async def no_pool(requests):
-    async with asyncio.TaskGroup() as tasks:
-        for at, hold in requests:
-            await asyncio.sleep(at - now())
-            tasks.create_task(asyncio.sleep(hold))
-
-
-async def driven(requests):
-    async with Pool(Server(), SIZE, min_size=SIZE, timeout=TIMEOUT) as pool:
+async def driven(requests, size):
+    async with Pool(Server(), size, min_size=size, timeout=TIMEOUT) as pool:
         return (await drive(pool, requests)).waits
 
 
-def race(name, ours, simpy, target, rounds=ROUNDS):
+def race(name, ours, simpy, rounds):
     times, waits = {ours: [], simpy: []}, {}
+    gc.collect()
+    gc.freeze()  # so that nobody pays to search what was there before
     for _ in range(rounds):
         for rival in times:
-            gc.collect()
             start = time.process_time()
             waits[rival] = rival()
+            gc.collect()
             times[rival].append(time.process_time() - start)
     assert len(waits[ours]) == len(waits[simpy])
     assert math.isclose(sum(waits[ours]), sum(waits[simpy]), rel_tol=1e-4)
     mine, theirs = (statistics.median(times[rival]) for rival in (ours, simpy))
-    verdict = "met" if theirs / mine >= target else "MISSED"
-    print(
-        f"{name:44}{mine * 1000:8.0f}{theirs * 1000:8.0f}{theirs / mine:7.2f}x{target:6}x {verdict}"
-    )
-    return verdict == "met"
+    print(f"{name:44}{mine * 1000:8.1f}{theirs * 1000:8.1f}{theirs / mine:7.2f}x", flush=True)
 
 
-def compare(name, requests):
-    def simpy():
-        return simpy_waits(requests, SIZE, TIMEOUT)
-
-    return [
-        race(f"plain asyncio, {name}", lambda: simulate(plain_asyncio(requests)), simpy, 1),
-        race(f"drive, {name}", lambda: simulate(driven(requests)), simpy, 1.25),
-    ]
+def compare(count, load, size):
+    requests = poisson(count, rate=load * size / HOLD, hold=HOLD, seed=count)
+    for name, ours in [("plain asyncio", plain_asyncio), ("drive", driven)]:
+        race(
+            f"{name}, {count:,} at {load:.0%} load",
+            lambda ours=ours: simulate(ours(requests, size)),
+            lambda: simpy_waits(requests, size, TIMEOUT),
+            rounds=max(7, 60_000 // count),
+        )
 
 
 def sweep():
     requests, sizes = poisson(3000, rate=1000, hold=HOLD), range(1, 31)
-    return race(
+    race(
         "a sweep over 30 sizes, 3,000 requests",
         lambda: [sum(replay(requests, size)) for size in sizes],
         lambda: [sum(simpy_waits(requests, size, 3600)) for size in sizes],
-        target=20,
         rounds=3,
     )
 
 
 def main():
-    print(f"{'median ms':44}{'ours':>8}{'SimPy':>8}{'ratio':>8}{'target':>7}")
-    met = [sweep()]
-    for count in (2000, 30_000):
-        for name, load in [("95% load", 0.95), ("150% load", 1.5)]:
-            requests = poisson(count, rate=load * SIZE / HOLD, hold=HOLD, seed=count)
-            met += compare(f"{count:,} at {name}", requests)
-    start = time.process_time()
-    simulate(no_pool(requests))
-    floor = (time.process_time() - start) * 1000
-    print(f"Of the last, asyncio's tasks and sleeps alone, with no pool, take {floor:.0f} ms.")
-    return 0 if all(met) else 1
+    parser = argparse.ArgumentParser(description="Time the simulation beside SimPy.")
+    parser.add_argument("--size", type=int, default=10, help="of the pool")
+    parser.add_argument("--counts", type=int, nargs="+", default=[2000, 30_000], help="of requests")
+    parser.add_argument("--loads", type=float, nargs="+", default=[0.95, 1.5], help="1 is capacity")
+    asked = parser.parse_args()
+    print(f"{'median ms':44}{'ours':>8}{'SimPy':>8}{'ratio':>8}")
+    sweep()
+    for count in asked.counts:
+        for load in asked.loads:
+            compare(count, load, asked.size)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

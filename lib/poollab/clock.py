@@ -65,9 +65,13 @@ def simulate[T](coroutine: Coroutine[Any, Any, T], *, max_steps: int = 10_000_00
 
 @contextmanager
 def _in_place_of_running_loop(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
-    """A notebook cell already runs in a task on a loop. Set both aside for a while."""
-    outer = asyncio._get_running_loop()
-    task = asyncio.current_task(outer) if outer else None
+    """A notebook cell already runs in a task on a loop. Set both aside for a while.
+
+    asyncio has no public way to do so. tests/core/test_asyncio_internals.py checks these calls.
+    """
+    outer = task = None
+    with suppress(RuntimeError):  # in a script, no loop is running
+        outer, task = asyncio.get_running_loop(), asyncio.current_task()
     if outer and task:
         asyncio._leave_task(outer, task)
     asyncio._set_running_loop(loop)
@@ -91,25 +95,19 @@ def _collecting_rarely() -> Iterator[None]:
 
 
 class _Event:
-    """A callback that is due, unless it is cancelled first."""
+    """A call that is due, unless it is cancelled first: a function, and then its arguments."""
 
-    __slots__ = ("arguments", "callback", "context")
+    __slots__ = ("call", "context")
 
-    def __init__(
-        self,
-        callback: Callable[..., object],
-        arguments: tuple[Any, ...],
-        context: contextvars.Context | None,
-    ) -> None:
-        self.callback: Callable[..., object] | None = callback
-        self.arguments = arguments
+    def __init__(self, call: tuple[Any, ...], context: contextvars.Context | None) -> None:
+        self.call = call
         self.context = contextvars.copy_context() if context is None else context
 
     def cancel(self) -> None:
-        self.callback, self.arguments = None, ()
+        self.call = ()
 
     def cancelled(self) -> bool:
-        return self.callback is None
+        return not self.call
 
 
 # Tasks that swallow every cancellation. Collecting one would resume it, perhaps for ever.
@@ -121,6 +119,7 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
 
     def __init__(self) -> None:
         self._now = 0  # whole nanoseconds, so that sums of times are exact
+        self._seconds = 0.0  # the same time, ready for time() to return
         self._ready: deque[_Event] = deque()
         self._timers: list[tuple[int, int, _Event]] = []  # a heap: by time, then by order made
         self._order = itertools.count()
@@ -139,15 +138,15 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
                         + self._describe_tasks()
                     )
                 when, _, event = heapq.heappop(timers)
-                if event.callback:
-                    self._now = when
+                if event.call:
+                    self._now, self._seconds = when, when / NANOSECONDS
                     ready.append(event)
                     while timers and timers[0][0] == when:
                         ready.append(heapq.heappop(timers)[2])
             event = ready.popleft()
-            if event.callback:
+            if event.call:
                 try:
-                    event.context.run(event.callback, *event.arguments)
+                    event.context.run(*event.call)
                 except Exception as error:
                     self._callback_errors.append(error)
             if done():
@@ -170,7 +169,7 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
 
     def _let_finish(self, tasks: list[asyncio.Task[Any]]) -> None:
         interrupt = sys.exception()  # if one ended the run, a TaskGroup will raise it again
-        finished = self.create_task(asyncio.wait(tasks))
+        finished = self.create_task(_wait_for_all(tasks))
         while not finished.done():
             try:
                 self.run_until(finished, 10_000 + 100 * len(tasks))
@@ -198,24 +197,22 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
     # What asyncio asks of a loop.
 
     def time(self) -> float:
-        return self._now / NANOSECONDS
+        return self._seconds
 
-    def call_soon[*Ts](
-        self, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
-    ) -> Any:
-        event = _Event(callback, args, context)
+    def call_soon(self, *call: Any, context: Any = None) -> Any:  # type: ignore[override]
+        event = _Event(call, context)
         self._ready.append(event)
         return event
 
     def call_later[*Ts](
         self, delay: float, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
     ) -> Any:
-        return self._schedule(self._now, delay, _Event(callback, args, context))
+        return self._schedule(self._now, delay, _Event((callback, *args), context))
 
     def call_at[*Ts](
         self, when: float, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
     ) -> Any:
-        return self._schedule(0, when, _Event(callback, args, context))
+        return self._schedule(0, when, _Event((callback, *args), context))
 
     def _schedule(self, start: int, seconds: float, event: _Event) -> _Event:
         if math.isfinite(seconds):
@@ -257,6 +254,11 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
 
     run_in_executor = call_soon_threadsafe = getaddrinfo = _refuse  # type: ignore[assignment]
     create_connection = create_server = _refuse
+
+
+async def _wait_for_all(tasks: list[asyncio.Task[Any]]) -> None:
+    # By our first turn most have ended, and asyncio.wait is slow with thousands of tasks.
+    await asyncio.wait([task for task in tasks if not task.done()] or tasks[:1])
 
 
 def _describe(task: asyncio.Task[Any]) -> str:

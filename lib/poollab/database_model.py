@@ -60,9 +60,7 @@ class Database(Server):
         self._cores = _Cores(
             _validate.count("cores", cores), _validate.amount("contention", contention)
         )
-        if max_connections is not None:
-            _validate.count("max_connections", max_connections)
-        self.max_connections = max_connections
+        self.max_connections = _validate.count_or_none("max_connections", max_connections)
         self.login_work = _validate.seconds("login_work", login_work)
         self.refused = 0  # attempts to connect, in all
 
@@ -86,10 +84,7 @@ class Database(Server):
             raise TooManyConnections(
                 f"Too many clients: all {self.max_connections} of max_connections are open."
             )
-        self.opened_at.append(now())
-        connection = _Backend(self, len(self.opened_at))
-        self.connections.add(connection)
-        return connection
+        return self._accept(_Backend)
 
 
 class _Backend(Connection):

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Protocol
 
 from poollab import _validate
@@ -18,11 +19,6 @@ Outcome = Literal["served", "timed out", "refused", "failed", "unfinished"]
 class Request(NamedTuple):
     at: float  # when it asks for a connection, in seconds from the start
     hold: float  # how long it keeps it
-
-    def check(self) -> None:
-        if not (0 <= self.at < math.inf and 0 <= self.hold < math.inf):
-            _validate.seconds("a request's time", self.at)
-            _validate.seconds("a request's hold", self.hold)
 
 
 class Lender(Protocol):
@@ -60,6 +56,18 @@ def poisson(
         factor = holds.gammavariate(1 / spread, spread) if spread else 1
         requests.append(Request(at, hold * factor))
     return requests
+
+
+def in_order(requests: Iterable[Request]) -> list[Request]:
+    """The requests in order of arrival. A time that cannot be right is refused."""
+    ordered = sorted(requests, key=attrgetter("at"))
+    if not ordered:
+        raise ValueError("There are no requests. Give at least one.")
+    for request in ordered:
+        if not (0 <= request.at < math.inf and 0 <= request.hold < math.inf):
+            _validate.seconds("a request's time", request.at)
+            _validate.seconds("a request's hold", request.hold)
+    return ordered
 
 
 @dataclass(slots=True)
@@ -150,24 +158,33 @@ async def drive(
     An error of a type in `tolerate` makes that request "failed"; any other ends the run. After
     `until` seconds the run is stopped, and requests still under way are "unfinished".
     """
-    schedule = deque(sorted(requests, key=lambda request: request.at))
-    if not schedule:
-        raise ValueError("There are no requests to send.")
-    for request in schedule:
-        request.check()
-    if until is not None:
-        _validate.seconds("until", until, zero=False)
+    schedule = deque(in_order(requests))
+    _validate.seconds_or_none("until", until)
     recorder = _Recorder(pool, work, tolerate)
+    loop = asyncio.get_running_loop()
+    all_sent = loop.create_future()
 
-    async def arrive() -> None:
-        while schedule:
-            due = schedule[0].at
-            await asyncio.sleep(due - recorder.elapsed())
-            due = max(due, recorder.elapsed())  # a real clock may have run past several
-            while schedule and schedule[0].at <= due:
-                recorder.spawn(recorder.send(schedule.popleft()))
+    def arrive() -> None:
+        """Send what is due, and set a timer for the next. That is faster than a sleeping task."""
+        if all_sent.cancelled():
+            return
+        elapsed = recorder.elapsed()
+        due = schedule[0].at
+        # A real clock may have run past several.
+        while schedule and (schedule[0].at == due or schedule[0].at <= elapsed):
+            recorder.spawn(recorder.send(schedule.popleft()))
+        if schedule:
+            # Through call_soon, so that a request that ends at that moment releases first.
+            loop.call_later(schedule[0].at - elapsed, loop.call_soon, arrive)
+        else:
+            all_sent.set_result(None)
 
-    return await recorder.run([arrive()], until)
+    async def send_all() -> None:
+        await asyncio.sleep(schedule[0].at - recorder.elapsed())
+        arrive()
+        await all_sent
+
+    return await recorder.run([send_all()], until)
 
 
 async def closed_loop(
@@ -222,12 +239,13 @@ class _Recorder:
         try:
             async with self._pool.connection() as connection:
                 record.lent = self.elapsed()
-                seen = self._seen.setdefault(id(connection), (len(self._seen) + 1, connection))
-                record.connection = seen[0]
+                if id(connection) not in self._seen:
+                    self._seen[id(connection)] = len(self._seen) + 1, connection
+                record.connection = self._seen[id(connection)][0]
                 await self._work(connection, request)
             record.outcome = "served"
         except Exception as error:
-            if record.lent is None and isinstance(error, TimeoutError | PoolFull):
+            if record.lent is None and isinstance(error, (TimeoutError, PoolFull)):
                 record.outcome = "refused" if isinstance(error, PoolFull) else "timed out"
             elif isinstance(error, self._tolerate):
                 record.outcome = "failed"

@@ -25,9 +25,7 @@ class Server:
         self.connect_time = _validate.seconds("connect_time", connect_time)
         self.check_time = _validate.seconds("check_time", check_time)
         self.reset_time = _validate.seconds("reset_time", reset_time)
-        if idle_timeout is not None:
-            _validate.seconds("idle_timeout", idle_timeout, zero=False)
-        self.idle_timeout = idle_timeout
+        self.idle_timeout = _validate.seconds_or_none("idle_timeout", idle_timeout)
         self.connections: set[Connection] = set()  # opened, and not yet closed by their client
         self.opened_at: list[float] = []
 
@@ -38,8 +36,11 @@ class Server:
     async def connect(self) -> Connection:
         if self.connect_time:
             await asyncio.sleep(self.connect_time)
+        return self._accept(Connection)
+
+    def _accept(self, kind: type[Connection]) -> Connection:
         self.opened_at.append(now())
-        connection = Connection(self, len(self.opened_at))
+        connection = kind(self, len(self.opened_at))
         self.connections.add(connection)
         return connection
 

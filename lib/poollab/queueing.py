@@ -9,14 +9,13 @@ import math
 from collections.abc import Iterable
 
 from poollab import _validate
-from poollab.load import Request
+from poollab.load import Request, in_order
 
 
 def little(rate: float, hold: float) -> float:
     """Little's law: the mean number of busy connections, also called the load."""
-    return _validate.amount("rate", rate, unit="requests a second") * _validate.seconds(
-        "hold", hold
-    )
+    rate = _validate.amount("rate", rate, unit="requests a second")
+    return rate * _validate.seconds("hold", hold)
 
 
 def erlang_b(size: int, load: float) -> float:
@@ -47,12 +46,7 @@ def replay(requests: Iterable[Request], size: int) -> list[float]:
     This is the Kiefer-Wolfowitz recursion. It gives what `drive` gives with an open pool and no
     timeout, many times faster, so it suits a sweep over sizes.
     """
-    ordered = sorted(requests, key=lambda request: request.at)
-    if not ordered:
-        raise ValueError("There are no requests to replay.")
-    for at, hold in ordered:
-        if not (0 <= at < math.inf and 0 <= hold < math.inf):
-            Request(at, hold).check()
+    ordered = in_order(requests)
     return replay_in_order(ordered, min(_validate.count("size", size), len(ordered)))
 
 

@@ -45,6 +45,14 @@ async def test_a_request_that_comes_as_another_leaves_finds_its_connection_free(
 
 
 @simulated
+async def test_a_run_that_was_stopped_sends_no_more():
+    pool = Pool(Server(), 1)
+    await load.drive(pool, load.burst(9, hold=0.1, gap=1), until=1.5)
+    await asyncio.sleep(10)
+    assert pool.stats.loans == 2
+
+
+@simulated
 async def test_until_stops_a_run():
     run = await load.drive(Pool(Server(), 1), load.burst(9, hold=1, gap=0.6), until=1.5)
     assert (str(run), run.duration) == ("1 served, 2 unfinished", 1.5)

@@ -123,6 +123,20 @@ def test_an_error_in_another_task_surfaces(then):
         simulate(main())
 
 
+def test_of_several_errors_the_earliest_surfaces():
+    async def fail_later():
+        await asyncio.sleep(2)
+        raise ValueError("a consequence")
+
+    async def main():
+        await started(fail_later())
+        await started(fail(after=1))
+        await asyncio.sleep(3)
+
+    with pytest.raises(KeyError, match="the cause"):
+        simulate(main())
+
+
 def test_an_error_in_a_callback_surfaces():
     async def main():
         asyncio.get_running_loop().call_later(1, divmod, 1, 0)
