@@ -2,12 +2,13 @@
 takes in this Python, and the time from a control's move to the redrawn chart, on the site and in
 JupyterLab.
 
-    python benchmarks/explorers.py _build/html
+    python benchmarks/explorers.py _build/html          # all lessons
+    python benchmarks/explorers.py _build/html 12 18    # only these
 """
 
+import argparse
 import json
 import statistics
-import sys
 import time
 
 import serving
@@ -15,7 +16,6 @@ import serving
 from poollab.publish import notebooks
 from poollab.publish.worker import load_explorer
 
-AIM_MS = 150
 MOVE_ON_SITE = """async (figure, positions) => {
     const start = performance.now();
     figure.querySelectorAll("form :is(input, select)").forEach((input, index) => {
@@ -103,22 +103,32 @@ def measure(figure, browser, lab):
     )
 
 
-def main(site):
-    root, rows = serving.serve(site), []
+def main():
+    lessons = {
+        path.stem.partition("-")[0]: path.stem
+        for path in sorted(notebooks.lessons_folder().glob("[0-9]*.ipynb"))
+    }
+    parser = argparse.ArgumentParser(description="Time the explorers, in ms.")
+    parser.add_argument("site", help="the folder that `poollab book` built")
+    parser.add_argument("numbers", nargs="*", choices=lessons, metavar="NN", help="default: all")
+    asked = parser.parse_args()
+    root, rows = serving.serve(asked.site), []
     print(f"{'ms':24}", *(f"{where:>8} heaviest" for where in ("Python", "site", "lab")))
     with serving.jupyterlab() as lab, serving.chromium() as browser:
-        for path in sorted(notebooks.lessons_folder().glob("*.ipynb")):
-            with serving.first_visit(browser, f"{root}lessons/{path.stem}.html") as page:
+        for number in asked.numbers or lessons:
+            with serving.first_visit(browser, f"{root}lessons/{lessons[number]}.html") as page:
                 for figure in page.locator(".poollab-figure:has(form)").all():
                     name, *times = measure(figure, browser, lab)
                     rows.append(times)
-                    label = f"{path.stem.partition('-')[0]} {name}"
-                    print(f"{label:24}", *(f"{each:8.0f}" for each in times), flush=True)
+                    print_row(f"{number} {name}", times)
     columns = list(zip(*rows, strict=True))
-    print(f"{'median':24}", *(f"{statistics.median(column):8.0f}" for column in columns))
-    within = (sum(each <= AIM_MS for each in column) for column in columns)
-    print(f"{f'of {len(rows)}, within {AIM_MS}':24}", *(f"{count:8}" for count in within))
+    print_row(f"median of {len(rows)}", map(statistics.median, columns))
+    print_row("slowest", map(max, columns))
+
+
+def print_row(label, times):
+    print(f"{label:24}", *(f"{each:8.0f}" for each in times), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

@@ -58,9 +58,17 @@ def test_a_name_that_was_not_read_is_refused():
         draw({"Pool": ["bsuy"]})
 
 
-def test_there_must_be_something_to_draw():
+@pytest.mark.parametrize(
+    ("readings", "panels"), [({}, PANELS), (READINGS, {}), (READINGS, PANELS | {"Empty": []})]
+)
+def test_there_must_be_something_to_draw(readings, panels):
     with pytest.raises(ValueError, match="at least one reading"):
-        dashboard({}, PANELS, says="")
+        dashboard(readings, panels, says="")
+
+
+def test_no_panel_makes_plotly_measure_its_margin_and_draw_again():
+    layout = draw().figure["layout"]
+    assert not layout["yaxis"]["automargin"] and not layout["yaxis2"]["automargin"]
 
 
 def test_a_small_percentage_looks_small():

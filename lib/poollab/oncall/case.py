@@ -66,7 +66,9 @@ class Evidence:
         return Table(header, rows, title="Before the trouble → during it")
 
     def objectives(self) -> Table:
-        return scoring.table(self._judged, f"Requests are judged from {JUDGED_FROM} s on")
+        rows = [[one.name, one.wanted, one.got, not one.shortfall] for one in self._judged]
+        title = f"Requests are judged from {JUDGED_FROM} s on"
+        return Table(["Objective", "Wanted", "Got", "Met"], rows, title=title)
 
     def _hold(self, page: str, start: float, end: float) -> str:
         hold = self._played.log.median_hold(page, start, end)

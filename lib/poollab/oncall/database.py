@@ -6,6 +6,7 @@ the error messages are PostgreSQL's. Unlike there, a failed statement ends its t
 
 import asyncio
 from collections import defaultdict
+from contextlib import nullcontext
 from typing import Any
 
 from poollab import _validate
@@ -36,14 +37,10 @@ class WatchedDatabase:
         idle_in_transaction_timeout: float | None = None,
         **options: Any,
     ) -> None:
-        if statement_timeout is not None:
-            _validate.seconds("statement_timeout", statement_timeout, zero=False)
-        if idle_in_transaction_timeout is not None:
-            _validate.seconds(
-                "idle_in_transaction_timeout", idle_in_transaction_timeout, zero=False
-            )
-        self.statement_timeout = statement_timeout
-        self.idle_in_transaction_timeout = idle_in_transaction_timeout
+        self.statement_timeout = _validate.seconds_or_none("statement_timeout", statement_timeout)
+        self.idle_in_transaction_timeout = _validate.seconds_or_none(
+            "idle_in_transaction_timeout", idle_in_transaction_timeout
+        )
         self.server = Database(cores=cores, **options)
         self.sessions: list[Session] = []
         self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -108,27 +105,22 @@ class Session:
         stays_open = sql == "BEGIN" or (self.state == IN_TRANSACTION and sql != "COMMIT")
         self._enter(ACTIVE)
         self.last_statement = sql
+        limit = self._database.statement_timeout
         try:
-            if limit := self._database.statement_timeout:
-                async with asyncio.timeout(limit):
-                    await self._run(work, lock)
-            else:
-                await self._run(work, lock)
+            async with asyncio.timeout(limit) if limit else nullcontext():  # timeout(None) is slow
+                if lock and (wanted := self._database.locks[lock]) not in self._held:
+                    self.blocked = True
+                    await wanted.acquire()
+                    self.blocked = False
+                    self._held.append(wanted)
+                if work:
+                    await self._backend.query(work)
         except TimeoutError:
             stays_open = False
             raise StatementTimeout("canceling statement due to statement timeout") from None
         finally:
             self.blocked = False
             self.settle(in_transaction=stays_open)
-
-    async def _run(self, work: float, lock: str | None) -> None:
-        if lock and (wanted := self._database.locks[lock]) not in self._held:
-            self.blocked = True
-            await wanted.acquire()
-            self.blocked = False
-            self._held.append(wanted)
-        if work:
-            await self._backend.query(work)
 
     def settle(self, *, in_transaction: bool) -> None:
         """Wait for the client's next statement. Outside a transaction, no lock is kept."""

@@ -33,9 +33,11 @@ class Fault:
 Kind = Callable[[Situation, random.Random], Fault]
 
 
-def _popular(day: Situation, chance: random.Random, names: list[str]) -> tuple[Situation, Page]:
+def _popular(
+    day: Situation, chance: random.Random, names: list[str] = READERS + WRITERS, **traits: object
+) -> tuple[Situation, Page]:
     name = chance.choice(names)
-    day = day.with_page(name, rate=chance.uniform(9, 10))
+    day = day.with_page(name, rate=chance.uniform(9, 10), **traits)
     return day, day.pages[name]
 
 
@@ -47,7 +49,7 @@ def _heavy_searches(day: Situation, load: float) -> Situation:
 
 
 def lost_index(day: Situation, chance: random.Random) -> Fault:
-    day, page = _popular(day, chance, READERS + WRITERS)
+    day, page = _popular(day, chance)
     return Fault(
         day,
         day.with_page(page.name, scan=chance.uniform(1.5, 2.5)),
@@ -60,7 +62,7 @@ def lost_index(day: Situation, chance: random.Random) -> Fault:
 
 
 def storm(day: Situation, chance: random.Random) -> Fault:
-    day, _ = _popular(day, chance, READERS + WRITERS)
+    day, _ = _popular(day, chance)
     size = chance.choice([10, 12, 15])
     day = replace(day, max_connections=70).with_settings(pool_size=size, min_size=size)
     instances = chance.randint(10, 13)
@@ -78,8 +80,7 @@ def storm(day: Situation, chance: random.Random) -> Fault:
 
 
 def open_transaction(day: Situation, chance: random.Random) -> Fault:
-    day, page = _popular(day, chance, WRITERS)
-    day = day.with_page(page.name, holds_during_call=True)
+    day, page = _popular(day, chance, WRITERS, holds_during_call=True)
     return Fault(
         day,
         day.with_page(page.name, call_time=chance.uniform(3.5, 4.2)),
@@ -92,7 +93,7 @@ def open_transaction(day: Situation, chance: random.Random) -> Fault:
 
 
 def leak(day: Situation, chance: random.Random) -> Fault:
-    day, page = _popular(day, chance, READERS + WRITERS)
+    day, page = _popular(day, chance)
     day = day.with_page(page.name, not_found=chance.uniform(0.18, 0.25))
     return Fault(
         day,
@@ -109,8 +110,7 @@ def leak(day: Situation, chance: random.Random) -> Fault:
 
 
 def slow_call(day: Situation, chance: random.Random) -> Fault:
-    day, page = _popular(day, chance, READERS)
-    day = day.with_page(page.name, holds_during_call=True)
+    day, page = _popular(day, chance, READERS, holds_during_call=True)
     return Fault(
         day,
         day.with_page(page.name, call_time=chance.uniform(3.8, 4.4)),
@@ -123,7 +123,7 @@ def slow_call(day: Situation, chance: random.Random) -> Fault:
 
 
 def nested_borrowing(day: Situation, chance: random.Random) -> Fault:
-    day, page = _popular(day, chance, READERS + WRITERS)
+    day, page = _popular(day, chance)
     day = replace(day, crowded_page=page.name, crowd_times=(14.0, 26.0))
     day = day.with_settings(acquire_timeout=5.0)
     in_transaction = [("idle in transaction", page.table)] if page.writes else []

@@ -7,7 +7,6 @@ from poollab.oncall.causes import Claim
 from poollab.oncall.replay import Replay
 from poollab.oncall.settings import Settings
 from poollab.oncall.situation import JUDGED_FROM, RESERVE, SECONDS, Page, Situation
-from poollab.show import Table
 
 MOST_CHANGES = 3  # in a cure. In any replay, each further change counts as one more replay.
 FREE_REPLAYS = {1: 5, 2: 8}  # by the number of causes. One wrong cause is free for each, too.
@@ -90,8 +89,3 @@ class Ledger:
             self._solved = solved
         tries = Tries(sum(self._replays.values()), len(self._wrong), self._causes)
         return self._answers.setdefault(answer, tries)
-
-
-def table(judged: list[Objective], title: str) -> Table:
-    rows = [[one.name, one.wanted, one.got, "no" if one.shortfall else "yes"] for one in judged]
-    return Table(["Objective", "Wanted", "Got", "Met"], rows, title=title)

@@ -27,8 +27,9 @@ def dashboard(
     ruled across all panels. With `measured`, the values are marked as real ones but the times are
     not: key each reading by when it was due.
     """
-    if not readings or not panels:
-        raise ValueError("A dashboard needs at least one reading and one panel.")
+    names = [[item for item in row if isinstance(item, str)] for row in panels.values()]
+    if not (readings and names and all(names)):
+        raise ValueError("A dashboard needs at least one reading, one panel, and a name in each.")
     marks = {
         title: [_line(item, readings, measured) if isinstance(item, str) else item for item in row]
         for title, row in panels.items()
@@ -48,7 +49,7 @@ def dashboard(
         layout["yaxis"]["range"][1] *= 1.4  # room for their names
     size = layout["font"]["size"]
     layout["height"] = round(size * (total + TIME_AXIS))
-    layout["margin"] = {"l": 3 * size, "r": 10, "t": 0, "b": round(size * TIME_AXIS)}
+    layout["margin"] = {"l": round(3.4 * size), "r": 10, "t": 5, "b": round(size * TIME_AXIS)}
     layout["xaxis"] = axis("Time (s)", anchor=f"y{_suffix(len(marks))}")
     everything = [mark for row in marks.values() for mark in row]
     numbers = plot(*everything, *moments, x="Time (s)", y="; ".join(panels), says=says).table
@@ -71,16 +72,18 @@ def _add_panel(
     drawing: dict[str, Any], number: int, title: str, row: list[Line | Level], domain: list[float]
 ) -> None:
     layout, suffix = drawing["layout"], _suffix(number)
-    alone = plot(*row, x="", y="", says="").figure
-    place = {"yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
-    drawing["data"] += [trace | place for trace in alone["data"]]
-    for shape in alone["layout"]["shapes"]:
-        layout["shapes"].append(shape | {"yref": f"y{suffix}"})
+    place: dict[str, Any] = {"yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
+    lines = [mark for mark in row if isinstance(mark, Line)]
+    levels = [mark for mark in row if isinstance(mark, Level)]
+    traces = [line.trace(turn) | place for turn, line in enumerate(lines)]
+    drawing["data"] += traces
+    layout["shapes"] += [level.shape() | {"yref": f"y{suffix}"} for level in levels]
     least = 100 if title.endswith("(%)") else 1  # or 4% would fill the panel, and look busy
-    highest = max([least, *(y for trace in alone["data"] for y in trace["y"] if y)])
-    levels = [1.45 * mark.value for mark in row if isinstance(mark, Level)]  # room for its name
-    reach = max([1.1 * highest, *levels])
-    layout[f"yaxis{suffix}"] = axis("", domain=domain, range=[-0.04 * reach, reach], nticks=4)
+    highest = max([least, *(y for trace in traces for y in trace["y"] if y)])
+    reach = max([1.1 * highest, *(1.45 * level.value for level in levels)])  # room for its name
+    # With automargin, plotly would draw the whole dashboard twice. The margin has room for "8000".
+    scale = {"range": [-0.04 * reach, reach], "nticks": 4, "automargin": False}
+    layout[f"yaxis{suffix}"] = axis("", domain=domain, **scale)
     layout[f"legend{suffix}"] = {
         "title": {"text": f"<b>{label(title)}</b>", "side": "top"},
         "orientation": "h",
