@@ -10,7 +10,6 @@ from poollab.oncall.situation import Page
 from poollab.pool import Pool
 
 ROWS = 25  # that writers compete for, in each table
-SLOW = 1.0  # seconds, from which a statement or a call is logged
 
 
 class Visit(NamedTuple):
@@ -47,8 +46,7 @@ async def _use(session: Session, visit: Visit, page: Page, pool: Pool[Session], 
         row = row_lock(page.table, int(visit.luck * ROWS))
     start = now()
     await session.execute(page.statement, (page.work + page.scan) * visit.effort, lock=row)
-    if (took := now() - start) > SLOW:
-        log.write("database", f"slow statement: {page.statement}", f"took {took:.1f} s")
+    log.write_if_slow("database", f"slow statement: {page.statement}", now() - start)
     if page.borrows_twice:
         async with pool.connection() as second:
             await second.execute("INSERT INTO audit …", 0.005)
@@ -61,12 +59,7 @@ async def _use(session: Session, visit: Visit, page: Page, pool: Pool[Session], 
 async def _call(page: Page, log: Log) -> None:
     if page.service:
         await asyncio.sleep(page.call_time)
-        if page.call_time > SLOW:
-            log.write(
-                page.name,
-                f"slow call to the {page.service} service",
-                f"took {page.call_time:.1f} s",
-            )
+        log.write_if_slow(page.name, f"slow call to the {page.service} service", page.call_time)
 
 
 def row_lock(table: str, row: int) -> str:

@@ -7,6 +7,8 @@ from poollab.clock import now
 from poollab.show import Table
 from poollab.timing import percentile
 
+SLOW = 1.0  # seconds, from which a statement or a call is logged
+
 
 @dataclass
 class _Entry:
@@ -41,6 +43,10 @@ class Log:
         entry = self._entries.setdefault((source, message), _Entry(now(), ""))
         entry.example = f"{message} ({detail})" if detail else message
         entry.times += 1
+
+    def write_if_slow(self, source: str, message: str, seconds: float) -> None:
+        if seconds > SLOW:
+            self.write(source, message, f"took {seconds:.1f} s")
 
     def table(self) -> Table:
         rows = [

@@ -3,7 +3,6 @@
 import asyncio
 import random
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 
 from poollab.clock import now, simulate
@@ -18,13 +17,6 @@ from poollab.oncall.settings import Settings
 from poollab.oncall.situation import SECONDS, Incident, Situation
 
 WARM_UP = 0.5  # seconds for the fleet to start, before the first visit
-
-
-@dataclass(frozen=True)
-class Replay:
-    monitor: Monitor
-    log: Log
-    in_time: dict[Visit, bool]  # every visit, and whether its caller was there for the answer
 
 
 def traffic(incident: Incident) -> list[Visit]:
@@ -48,12 +40,14 @@ def replay(incident: Incident, visits: list[Visit], settings: Settings) -> Repla
     """What would have happened, had these settings gone live just as the trouble began."""
 
     async def play() -> Replay:
-        return await _Service(incident, settings).serve(visits)
+        return await Replay(incident, settings).serve(visits)
 
     return simulate(play())
 
 
-class _Service:
+class Replay:
+    """The service during one run. Afterwards, read its `monitor`, `log` and `in_time`."""
+
     def __init__(self, incident: Incident, settings: Settings) -> None:
         self._database = WatchedDatabase(
             cores=incident.after.cores,
@@ -62,19 +56,18 @@ class _Service:
             connect_time=0.02,
             login_work=0.02,
         )
-        self._log = Log()
-        self._fleet = Fleet(self._database, self._log)
-        self._monitor = Monitor(self._database, self._fleet.pools)
-        self._in_time: dict[Visit, bool] = {}
+        self.log = Log()
+        self._fleet = Fleet(self._database, self.log)
+        self.monitor = Monitor(self._database, self._fleet.pools)
         self._pages, self._settings = incident.before.pages, incident.before.settings
         self._become(incident.before, incident.before.settings)
         asyncio.get_running_loop().call_at(incident.onset, self._become, incident.after, settings)
 
     async def serve(self, visits: list[Visit]) -> Replay:
-        self._in_time = dict.fromkeys(visits, False)
-        await self._monitor.run(visits, self._visit, SECONDS)
-        self._log.close()
-        return Replay(self._monitor, self._log, self._in_time)
+        self.in_time = dict.fromkeys(visits, False)  # whether each caller was there for the answer
+        await self.monitor.run(visits, self._visit, SECONDS)
+        self.log.close()
+        return self
 
     def _become(self, situation: Situation, settings: Settings) -> None:
         self._settings = settings
@@ -99,7 +92,7 @@ class _Service:
         patience = self._pages[visit.page].patience
         if not (await self._with_retries(visit, patience) and now() - visit.at <= patience):
             raise TimeoutError("The caller has gone without an answer.")
-        self._in_time[visit] = True
+        self.in_time[visit] = True
 
     async def _with_retries(self, visit: Visit, patience: float) -> bool:
         if retries := self._settings.retries:
@@ -109,21 +102,19 @@ class _Service:
                 if attempt.done() and attempt.result():
                     return True
                 await asyncio.sleep(pause)
-                self._monitor.totals["sent"] += 1
+                self.monitor.totals["sent"] += 1
         return await self._attempt(visit)
 
     async def _attempt(self, visit: Visit) -> bool:
         if visit.page in self._settings.switch_off:
             return False
         try:
-            await handle(
-                visit, self._pages[visit.page], self._fleet.pool_for(visit.page), self._log
-            )
+            await handle(visit, self._pages[visit.page], self._fleet.pool_for(visit.page), self.log)
         except FAILURES as error:
             # The pool's messages have their counts in brackets, and then some advice.
             message, _, rest = str(error).partition(" (")
-            self._log.write("service", f"{type(error).__name__}: {message}", rest.partition(")")[0])
+            self.log.write("service", f"{type(error).__name__}: {message}", rest.partition(")")[0])
             if isinstance(error.__cause__, ConnectionError):
-                self._log.write("database", str(error.__cause__))
+                self.log.write("database", str(error.__cause__))
             return False
         return True
