@@ -5,7 +5,7 @@ import sys
 
 PROGRAM = """
 import sys
-before = set(sys.modules)
+before = {*sys.modules, "_missing_stdlib_info"}  # part of Python 3.15, but not on its list
 import poollab
 from poollab import library, load, model, queueing, timing
 print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
