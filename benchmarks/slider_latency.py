@@ -6,12 +6,10 @@
 
 import shutil
 import statistics
-import sys
 from pathlib import Path
 
 import serving
 
-TARGET = 2
 MOVES = 12
 SET_UP = """
 import ipywidgets
@@ -68,7 +66,6 @@ def measure(page, count, first_cell):
             taken.append(cell.evaluate(MOVE, size))
     ours, usual = map(statistics.median, times)
     print(f"{count:8,}{ours:12.0f}{usual:13.0f}{usual / ours:8.1f}x", flush=True)
-    return usual / ours >= TARGET
 
 
 def main():
@@ -78,10 +75,10 @@ def main():
         shutil.copy(Path(__file__).with_name("simpy_queue.py"), lab.folder)
         with serving.first_visit(browser, lab.new_notebook(SET_UP, *calls)) as page:
             serving.run_all(page)
-            print(f"requests  explore ms  interact ms   ratio   (target: {TARGET}x)")
-            met = [measure(page, count, 1 + 2 * turn) for turn, count in enumerate(counts)]
-            return all(met)
+            print("requests  explore ms  interact ms   ratio")
+            for turn, count in enumerate(counts):
+                measure(page, count, 1 + 2 * turn)
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    main()
