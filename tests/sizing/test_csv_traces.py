@@ -32,10 +32,12 @@ def joined(top, encoding="utf-8", last="\n"):
 SAVED_AS = {
     "clean": CLEAN,
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
     "joined with cat": joined(HEADER),
     "joined, with titles and byte-order marks": joined(f"Monday\n{HEADER}", "utf-8-sig"),
     "joined, with no last line break": joined(HEADER, last=""),
+    "joined Unicode text": joined(HEADER, "utf-16"),
     "joined gzip": b"".join(gzip.compress(f"{HEADER}\n{row}\n".encode()) for row in ROWS),
     "ends": "start,end\n1790586000.25,1790586000.2625\n1790586000.75,1790586001.984\n"
     "1790586002,1790586002.000125",
@@ -107,8 +109,7 @@ REFUSED = [
     ("start,hold_ms\n", "no request"),
     ("start,hold_ms\n1,0\n", "Every hold time is 0"),
     ("\n", "is empty"),
-    (b"PK\x03\x04\x14\0\0\0", "not UTF-8 text.*unpack it"),
-    (CLEAN.replace(",", "\t").encode("utf-16"), 'save it as "CSV UTF-8"'),  # Excel's Unicode text
+    (b"PK\x03\x04\x14\0\0\0", "not a text file"),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import re
 import sys
 import zlib
@@ -77,13 +78,15 @@ def _unpacked(name: str, path: Path) -> Iterator[bytes]:
 
 def _decoded(name: str, data: io.BytesIO) -> str:
     data.seek(0)
+    encoding = json.detect_encoding(data.read(4))  # Excel's "Unicode text" is UTF-16
+    data.seek(0)
     # A stray byte does no harm in a title or another column. In a number, it is reported.
-    with io.TextIOWrapper(data, "utf-8", "replace") as file:
+    with io.TextIOWrapper(data, encoding, "replace") as file:
         text = file.read()
     if "\0" in text[:HEAD]:
         raise TraceError(
-            f'{name} is not UTF-8 text. From a spreadsheet, save it as "CSV UTF-8". If it is a zip '
-            "or tar archive, unpack it."
+            f"{name} is not a text file. Unpack it if it is a zip or tar archive. From a "
+            "spreadsheet, save it as CSV."
         )
     return text.replace("\ufeff", "")  # files joined with cat have a byte-order mark each
 
