@@ -33,7 +33,7 @@ def build_stock(folder):
         metadata={"kernelspec": notebooks.KERNEL},
     )
     nbformat.write(page, folder / "page.ipynb")
-    (folder / "_toc.yml").write_text("format: jb-book\nroot: page")
+    (folder / "_toc.yml").write_text("format: jb-book\nroot: page", "utf-8")
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     subprocess.run([*command, folder], check=True, capture_output=True)
     return folder / "_build" / "html"

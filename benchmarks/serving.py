@@ -69,7 +69,7 @@ def jupyterlab():
         port, token = spare.getsockname()[1], secrets.token_hex()
     with tempfile.TemporaryDirectory() as folder:
         settings = "c.ServerApp.open_browser = False\nc.LabApp.expose_app_in_browser = True"
-        Path(folder, "jupyter_lab_config.py").write_text(settings)
+        Path(folder, "jupyter_lab_config.py").write_text(settings, "utf-8")
         own = {"JUPYTER_CONFIG_DIR": folder, "JUPYTER_PORT": str(port), "JUPYTER_TOKEN": token}
         command = [sys.executable, "-m", "poollab", "start", folder]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -26,7 +26,12 @@ def test_a_changed_number_in_a_chart_a_table_or_a_print_fails(tmp_path):
     for name in ("conftest.py", "tests/measured.cfg"):
         shutil.copy(CLONE / name, tmp_path / name)
 
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "changed.ipynb"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    command = [sys.executable, "-X", "utf8", "-m", "pytest", "-q", "--tb=no", "changed.ipynb"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
 
     assert re.search(r"^3 failed, \d+ passed", result.stdout, re.MULTILINE), result.stdout
+
+
+def test_the_pattern_for_measured_numbers_is_the_same_in_every_code_page():
+    """nbval reads the file with the machine's default encoding."""
+    assert (CLONE / "tests/measured.cfg").read_bytes().isascii()

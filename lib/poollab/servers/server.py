@@ -169,7 +169,8 @@ class Server:
     @property
     def version(self) -> tuple[int, ...]:
         """The program's major and minor version, such as (1, 18)."""
-        said = subprocess.run([self.program, self.version_option], capture_output=True, text=True)
+        command = [str(self.program), self.version_option]
+        said = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
         found = re.search(r"[ =/](\d+)\.(\d+)", said.stdout + said.stderr)
         if not found:
             raise LabError(f"{self.program} did not give its version: {said.stderr}")

@@ -36,7 +36,7 @@ def _ends(host: str) -> list[tuple[tuple[int, int], str]]:
             if each.raddr and each.raddr.ip == host
         ]
     # On a Mac, psutil lists only sockets that a process owns, and needs root for that.
-    listing = subprocess.run(["netstat", "-an"], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.check_output(["netstat", "-an"], encoding="utf-8", errors="replace")
     address = rf"{re.escape(host)}[.:](\d+) +"
     found = re.findall(rf"{address}{address}(\w+)", listing)
     return [((int(own), int(other)), state) for own, other, state in found]
