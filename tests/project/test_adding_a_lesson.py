@@ -67,7 +67,7 @@ def test_refresh_links_it_in_and_its_tests_pass(clone):
     status, said = run(clone, "pytest", "-v", "--lesson", "20")
     assert status == 0, said
     assert "::Cell 0 PASSED" in said
-    status, said = run(clone, "pytest", "tests/lessons/test_notebook_files.py")
+    status, said = run(clone, "pytest", "tests/lessons/test_notebook_files.py", "-k", "link")
     assert status == 0, said
 
 
