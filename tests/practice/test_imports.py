@@ -30,4 +30,5 @@ def test_the_lessons_checks_import_only_the_standard_library():
         "added = {name.partition('.')[0] for name in sys.modules.keys() - before}\n"
         "print(*added - sys.stdlib_module_names)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["poollab"]
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert set(imported) - {"poollab_data"} == {"poollab"}  # the course's own data folder
