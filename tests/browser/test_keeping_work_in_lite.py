@@ -83,16 +83,27 @@ def test_full_storage_is_named(site, page):
     expect(ui.notice(page, "unsaved")).to_contain_text("storage is full")
 
 
-def test_storage_from_the_first_release_gets_the_new_text_and_keeps_its_answers(
-    site, browser, tmp_path
-):
+@pytest.fixture
+def old_storage(site, tmp_path):
     databases = json.loads((first_release.unpack(tmp_path) / "indexeddb.json").read_bytes())
     origin = {"origin": site.removesuffix("/course/"), "localStorage": [], "indexedDB": databases}
-    with browser.new_context(storage_state={"cookies": [], "origins": [origin]}) as context:
-        page = visit(context.new_page(), site, "welcome.ipynb")
-        expect(ui.marks_of(page, "03 Sizing")).to_have_text("○ ✓ ○")  # with that lesson unopened
+    return {"cookies": [], "origins": [origin]}
 
-        visit(page, site, "01-opening-cost.ipynb")  # run, but not edited
+
+def test_a_pass_is_found_in_a_stored_notebook_that_is_not_open(site, browser, old_storage):
+    for store in old_storage["origins"][0]["indexedDB"][0]["stores"]:
+        if store["name"] == "statedb":  # the layout, which would open lesson 03 again
+            store["records"] = []
+    with browser.new_context(storage_state=old_storage) as context:
+        page = visit(context.new_page(), site, "welcome.ipynb")
+        expect(ui.marks_of(page, "03 Sizing")).to_have_text("○ ✓ ○")
+
+
+def test_storage_from_the_first_release_gets_the_new_text_and_keeps_its_answers(
+    site, browser, old_storage
+):
+    with browser.new_context(storage_state=old_storage) as context:
+        page = visit(context.new_page(), site, "01-opening-cost.ipynb")  # run, but not edited
         until(lambda: "**Next:**" in stored(page, "01-opening-cost.ipynb"))
         expect(ui.notice(page, "version")).to_have_count(0)
 

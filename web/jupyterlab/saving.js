@@ -108,8 +108,8 @@ export class Saver {
     try {
       return (await this.contents.get(path, { content: true, type: "notebook", format: "json" })).content;
     } catch (error) {
-      // A file that is not there is no error. JupyterLite gives no status for it.
-      if (error.response?.status !== 404 && !error.message.startsWith("Could not find")) throw error;
+      // A file that is not there is no error.
+      if (error.response?.status !== 404) throw error;
     }
   }
 
