@@ -45,7 +45,7 @@ class Verdict:
 
     def _ipython_display_(self) -> None:
         html = (
-            f'<p class="poollab-verdict poollab-{self.state} tex2jax_ignore">'
+            f'<p class="poollab-verdict poollab-{self.state} mathjax_ignore">'
             f"<strong>{OPENINGS[self.state]}</strong> {escape(self.message)}</p>"
         )
         publish({"text/plain": repr(self), "text/html": html})
