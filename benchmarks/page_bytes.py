@@ -8,6 +8,7 @@ What the stock page asks of other hosts, such as MathJax, is blocked and so not 
 
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def build_stock(folder):
     )
     nbformat.write(page, folder / "page.ipynb")
     (folder / "_toc.yml").write_text("format: jb-book\nroot: page", "utf-8")
-    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
+    command = [Path(sysconfig.get_path("scripts"), "jupyter-book"), "build"]
     subprocess.run([*command, folder], check=True, capture_output=True)
     return folder / "_build" / "html"
 

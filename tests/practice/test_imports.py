@@ -25,7 +25,8 @@ def test_the_lessons_checks_import_only_the_standard_library():
     """They also run in a browser."""
     lessons = ", ".join(path.stem for path in CHECKS if path.stem.startswith("lesson"))
     script = (
-        "import sys; before = set(sys.modules)\n"
+        # That module is part of Python 3.15, but is not on its list.
+        "import sys; before = {*sys.modules, '_missing_stdlib_info'}\n"
         f"from poollab.practice import {lessons}\n"
         "added = {name.partition('.')[0] for name in sys.modules.keys() - before}\n"
         "print(*added - sys.stdlib_module_names)"

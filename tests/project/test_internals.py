@@ -134,3 +134,8 @@ def test_ipython_needs_none_of_the_lexers_that_jupyterlite_leaves_out(tmp_path, 
     root = Path(pygments.__file__).parents[1]
     files = [file.relative_to(root).as_posix() for file in root.glob("pygments/**/*.py")]
     assert len(list(filter(lite_packages._UNUSED_LEXER.match, files))) > len(files) / 2
+
+
+def test_an_editable_install_has_the_extension():
+    installed = {file.name for file in (lite_packages.EXTENSIONS / "poollab/static").glob("*")}
+    assert installed >= {file.name for file in CLONE.glob("web/jupyterlab/*.js")}
