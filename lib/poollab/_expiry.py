@@ -1,6 +1,6 @@
 """Many timeouts of the same length, on one timer."""
 
-import asyncio
+from asyncio import TimerHandle, get_running_loop
 from collections import OrderedDict
 from collections.abc import Callable
 
@@ -19,24 +19,24 @@ class Expiring[T](OrderedDict[T, float]):
         super().__init__()
         self._seconds = seconds
         self._on_expiry = on_expiry
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: TimerHandle | None = None
 
     def add(self, thing: T, now: float) -> None:
         self[thing] = now
-        if self._timer is None:
-            self._watch_oldest()
-
-    def _watch_oldest(self) -> None:
-        self._timer = None
-        if self and self._seconds is not None:
-            added = next(iter(self.values()))
-            loop = asyncio.get_running_loop()
-            self._timer = loop.call_at(added + self._seconds, self._expire, added, self._seconds)
+        if self._timer is None and self._seconds is not None:
+            due = now + self._seconds
+            self._timer = get_running_loop().call_at(due, self._expire, now, self._seconds)
 
     def _expire(self, watched: float, seconds: float) -> None:
         # If the timer is a little early, the watched thing still expires. If it is late, as on a
         # busy loop, all that are overdue expire.
-        cutoff = max(watched, asyncio.get_running_loop().time() - seconds)
-        while self and next(iter(self.values())) <= cutoff:
-            self._on_expiry(self.popitem(last=False)[0])
-        self._watch_oldest()
+        loop = get_running_loop()
+        cutoff = max(watched, loop.time() - seconds)
+        while self:
+            oldest = next(iter(self))
+            if (added := self[oldest]) > cutoff:
+                self._timer = loop.call_at(added + seconds, self._expire, added, seconds)
+                return
+            del self[oldest]
+            self._on_expiry(oldest)
+        self._timer = None

@@ -6,14 +6,16 @@ nothing is ready to run, it sets its clock to the next timer's time. Computing t
 
 import asyncio
 import contextvars
+import functools
 import gc
 import heapq
 import itertools
 import linecache
 import math
 import sys
+from asyncio import Future, Task, get_running_loop
 from collections import Counter, deque
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
@@ -32,7 +34,7 @@ class Endless(RuntimeError):
 
 def now() -> float:
     """The running loop's time: seconds since the start inside `simulate`, else a real clock."""
-    return asyncio.get_running_loop().time()
+    return get_running_loop().time()
 
 
 def simulate[T](coroutine: Coroutine[Any, Any, T], *, max_steps: int = 10_000_000) -> T:
@@ -49,7 +51,7 @@ def simulate[T](coroutine: Coroutine[Any, Any, T], *, max_steps: int = 10_000_00
     _validate.count("max_steps", max_steps)
     loop = _VirtualLoop()  # type: ignore[abstract]  # it has no sockets or threads
     with _in_place_of_running_loop(loop), _collecting_rarely():
-        main: asyncio.Task[T] = loop.create_task(coroutine)
+        main: Task[T] = loop.create_task(coroutine)
         errors: list[BaseException] = []
         try:
             loop.run_until(main, max_steps)
@@ -71,7 +73,7 @@ def _in_place_of_running_loop(loop: asyncio.AbstractEventLoop) -> Iterator[None]
     """
     outer = task = None
     with suppress(RuntimeError):  # in a script, no loop is running
-        outer, task = asyncio.get_running_loop(), asyncio.current_task()
+        outer, task = get_running_loop(), asyncio.current_task()
     if outer and task:
         asyncio._leave_task(outer, task)
     asyncio._set_running_loop(loop)
@@ -95,13 +97,14 @@ def _collecting_rarely() -> Iterator[None]:
 
 
 class _Event:
-    """A call that is due, unless it is cancelled first: a function, and then its arguments."""
+    """A call that is due, unless it is cancelled first: a function, and then its arguments.
+
+    It has no `__init__`. A request makes about eight events, and that call would slow each one.
+    """
 
     __slots__ = ("call", "context")
-
-    def __init__(self, call: tuple[Any, ...], context: contextvars.Context | None) -> None:
-        self.call = call
-        self.context = contextvars.copy_context() if context is None else context
+    call: tuple[Any, ...]
+    context: contextvars.Context
 
     def cancel(self) -> None:
         self.call = ()
@@ -111,7 +114,7 @@ class _Event:
 
 
 # Tasks that swallow every cancellation. Collecting one would resume it, perhaps for ever.
-_unstoppable: list[asyncio.Task[Any]] = []
+_unstoppable: list[Task[Any]] = []
 
 
 class _VirtualLoop(asyncio.AbstractEventLoop):
@@ -123,12 +126,13 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
         self._ready: deque[_Event] = deque()
         self._timers: list[tuple[int, int, _Event]] = []  # a heap: by time, then by order made
         self._order = itertools.count()
-        self._tasks: dict[asyncio.Task[Any], None] = {}  # unfinished, in the order they were made
-        self._failed: list[asyncio.Task[Any]] = []
+        self._tasks: dict[Task[Any], None] = {}  # unfinished, in the order they were made
+        self._failed: list[Task[Any]] = []
         self._callback_errors: list[BaseException] = []
         self._running = True
+        self.create_future = functools.partial(Future, loop=self)  # type: ignore[method-assign]
 
-    def run_until(self, task: asyncio.Future[Any], max_steps: int) -> None:
+    def run_until(self, task: Future[Any], max_steps: int) -> None:
         ready, timers, done = self._ready, self._timers, task.done
         for _ in range(max_steps):
             while not ready:
@@ -167,7 +171,7 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
         _unstoppable.extend(task for task in self._tasks if not task.done())
         self._running = False
 
-    def _let_finish(self, tasks: list[asyncio.Task[Any]]) -> None:
+    def _let_finish(self, tasks: list[Task[Any]]) -> None:
         interrupt = sys.exception()  # if one ended the run, a TaskGroup will raise it again
         finished = self.create_task(_wait_for_all(tasks))
         while not finished.done():
@@ -177,7 +181,7 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
                 if error is not interrupt:
                     raise
 
-    def unhandled_errors(self, main: asyncio.Task[Any]) -> list[BaseException]:
+    def unhandled_errors(self, main: Task[Any]) -> list[BaseException]:
         # asyncio clears a task's _log_traceback when someone has seen its error.
         unseen = [task for task in (main, *self._failed, *self._tasks) if task._log_traceback]
         return [error for task in unseen if (error := task.exception())] + self._callback_errors
@@ -189,7 +193,7 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
             lines[10:] = [f"and {len(lines) - 10:,} more"]
         return "".join(f"\n  {line}" for line in lines)
 
-    def _forget(self, task: asyncio.Task[Any]) -> None:
+    def _forget(self, task: Task[Any]) -> None:
         del self._tasks[task]
         if task._log_traceback:
             self._failed.append(task)
@@ -200,21 +204,22 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
         return self._seconds
 
     def call_soon(self, *call: Any, context: Any = None) -> Any:  # type: ignore[override]
-        event = _Event(call, context)
+        event = _Event()
+        event.call = call
+        event.context = contextvars.copy_context() if context is None else context
         self._ready.append(event)
         return event
 
-    def call_later[*Ts](
-        self, delay: float, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
-    ) -> Any:
-        return self._schedule(self._now, delay, _Event((callback, *args), context))
+    def call_later(self, delay: float, *call: Any, context: Any = None) -> Any:  # type: ignore[override]
+        return self._schedule(self._now, delay, call, context)
 
-    def call_at[*Ts](
-        self, when: float, callback: Callable[[*Ts], object], *args: *Ts, context: Any = None
-    ) -> Any:
-        return self._schedule(0, when, _Event((callback, *args), context))
+    def call_at(self, when: float, *call: Any, context: Any = None) -> Any:  # type: ignore[override]
+        return self._schedule(0, when, call, context)
 
-    def _schedule(self, start: int, seconds: float, event: _Event) -> _Event:
+    def _schedule(self, start: int, seconds: float, call: Any, context: Any) -> _Event:
+        event = _Event()
+        event.call = call
+        event.context = contextvars.copy_context() if context is None else context
         if math.isfinite(seconds):
             when = start + round(seconds * NANOSECONDS)
             if when > self._now:
@@ -225,11 +230,8 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
             raise ValueError(f"A sleep or a timeout must be a number of seconds, not {seconds}")
         return event
 
-    def create_future(self) -> asyncio.Future[Any]:
-        return asyncio.Future(loop=self)
-
-    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
-        task = asyncio.Task(coro, loop=self, **options)
+    def create_task(self, coro: Any, **options: Any) -> Task[Any]:
+        task = Task(coro, loop=self, **options)
         self._tasks[task] = None
         task.add_done_callback(self._forget)
         return task
@@ -256,12 +258,12 @@ class _VirtualLoop(asyncio.AbstractEventLoop):
     create_connection = create_server = _refuse
 
 
-async def _wait_for_all(tasks: list[asyncio.Task[Any]]) -> None:
+async def _wait_for_all(tasks: list[Task[Any]]) -> None:
     # By our first turn most have ended, and asyncio.wait is slow with thousands of tasks.
     await asyncio.wait([task for task in tasks if not task.done()] or tasks[:1])
 
 
-def _describe(task: asyncio.Task[Any]) -> str:
+def _describe(task: Task[Any]) -> str:
     """A task's name, its chain of calls outside asyncio, and the line at which it waits."""
     calls: list[str] = []
     line = ""

@@ -234,11 +234,12 @@ class _Recorder:
         return Run(self._records)
 
     async def send(self, request: Request) -> None:
-        record = Record(self.elapsed())
+        clock, start = self._clock, self._start
+        record = Record(clock() - start)
         self._records.append(record)
         try:
             async with self._pool.connection() as connection:
-                record.lent = self.elapsed()
+                record.lent = clock() - start
                 if id(connection) not in self._seen:
                     self._seen[id(connection)] = len(self._seen) + 1, connection
                 record.connection = self._seen[id(connection)][0]
@@ -252,4 +253,4 @@ class _Recorder:
             else:
                 raise
         finally:
-            record.ended = self.elapsed()
+            record.ended = clock() - start

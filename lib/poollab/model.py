@@ -1,6 +1,6 @@
 """A model of a database server. It stores nothing: a query is a sleep of the length you ask for."""
 
-import asyncio
+from asyncio import sleep
 from collections import deque
 
 from poollab import _validate
@@ -35,7 +35,7 @@ class Server:
 
     async def connect(self) -> Connection:
         if self.connect_time:
-            await asyncio.sleep(self.connect_time)
+            await sleep(self.connect_time)
         return self._accept(Connection)
 
     def _accept(self, kind: type[Connection]) -> Connection:
@@ -82,7 +82,7 @@ class Connection:
         self.unread.append(reply)
         if self.server.idle_timeout:
             self._quiet_from = now() + seconds
-        await asyncio.sleep(seconds)
+        await sleep(seconds)
         self.raise_if_dropped()
         return self.unread.popleft()
 

@@ -227,7 +227,8 @@ class Pool[C]:
         waiter: Future[_Slot[C]] = self._loop.create_future()
         self._waiters.add(waiter, now)
         self._totals.queued += 1
-        self._decide()
+        if self._in_use < self.size:  # otherwise only a release can help
+            self._decide()
         try:
             return Lease(self, await waiter)
         except CancelledError:
@@ -237,6 +238,8 @@ class Pool[C]:
                 # Nobody would ever release it, so we give it back here.
                 self._on_released(waiter.result())
             raise
+        finally:
+            del waiter  # its error refers to this frame, and such a cycle is slow to free
 
     def _decide(self, free: _Slot[C] | None = None, failure: BaseException | None = None) -> None:
         """Choose what happens next. `free` has just become free, or a connect has just failed."""
