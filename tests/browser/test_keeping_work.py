@@ -16,6 +16,11 @@ from support import first_release
 from support.waiting import until
 
 
+def exercises_in_the_course():
+    cells = [cell for path in notebooks.all_notebooks() for cell in notebooks.read(path).cells]
+    return sum("exercise" in cell.metadata.get("tags", []) for cell in cells)
+
+
 def text_of(lab, name=SIZING.name):
     return (lab.folder / name).read_text(encoding="utf-8")
 
@@ -43,7 +48,8 @@ def test_an_answer_is_saved_at_once_and_the_student_carries_on_the_next_day(page
 
     with started(tmp_path) as lab:
         lab.open(page, "welcome.ipynb")
-        expect(ui.notice(page, "progress")).to_contain_text("1 of 90 exercises. Next: 03 Sizing")
+        progress = f"1 of {exercises_in_the_course()} exercises. Next: 03 Sizing"
+        expect(ui.notice(page, "progress")).to_contain_text(progress)
         expect(ui.marks_of(page, "03 Sizing")).to_have_text("○ ✓ ○")
         expect(ui.marks_of(page, "04 When the pool")).to_have_text("○ ○ ○")
         page.get_by_role("button", name="Continue").click()

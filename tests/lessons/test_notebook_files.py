@@ -141,6 +141,10 @@ def unsupported_numbers(cells):
             if cell.cell_type == "markdown":
                 allowed = shown | {0, 1, *cell.metadata.get("stated", [])}
                 unsourced = [part for part in cell.source.split("\n\n") if "](http" not in part]
+                # The live edition shows the prompt in place of the prose.
+                for number in numbers(NOT_PROSE.sub(" ", cell.metadata.get("prompt", ""))):
+                    if number not in allowed | numbers(cell.source):
+                        yield f"{number:g} in the prompt {cell.metadata.prompt!r}"
                 for number in numbers(NOT_PROSE.sub(" ", "\n\n".join(unsourced))) - allowed:
                     yield f"{number:g} in {cell.source[:50]!r}"
 

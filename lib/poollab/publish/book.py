@@ -7,7 +7,7 @@ import tempfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from poollab._errors import Refusal
+from poollab._errors import PYTHON, Refusal
 from poollab.publish import assets, lite
 
 MARK = ".poollab-site"
@@ -17,7 +17,9 @@ def build(out: Path) -> None:
     """Build aside and then swap, so that a failed build leaves the last good site in place."""
     root, out = assets.CLONE, out.resolve()
     if not (root / "_config.yml").exists():
-        raise Refusal("The site is built from a clone of the course: run `python3 course.py book`.")
+        raise Refusal(
+            f"The site is built from a clone of the course: run `{PYTHON} course.py book`."
+        )
     replaceable = out == root / "_build" / "html" or (out / MARK).exists()
     if out.exists() and not replaceable and any(out.iterdir()):
         raise Refusal(f"{out} holds files that poollab did not build. Choose an empty folder.")

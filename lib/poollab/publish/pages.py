@@ -55,7 +55,8 @@ def lab_notice(name: str) -> Any:
     return v4.new_markdown_cell(
         "> **This lab starts real programs, so it cannot run in a browser.** You can read its "
         "saved results here. To run it, you need Python 3.14 or newer and a copy of the course, "
-        f"in which you type `python3 course.py`. {programs if packages else 'That is all.'}"
+        f"in which you type `python3 course.py` (on Windows, `py course.py`). "
+        f"{programs if packages else 'That is all.'}"
     )
 
 
