@@ -50,7 +50,8 @@ def test_the_printed_key_passes_every_case_of_a_shift():
 
 def test_a_case_needs_only_the_standard_library_and_does_not_load_the_key():
     program = (
-        "import sys; before = set(sys.modules)\n"
+        # That module is part of Python 3.15, but is not on its list.
+        "import sys; before = {*sys.modules, '_missing_stdlib_info'}\n"
         "from poollab.oncall import open_case; open_case(1).replay().dashboard()\n"
         "assert 'poollab.oncall.key' not in sys.modules\n"
         "print(*{name.split('.')[0] for name in set(sys.modules) - before}"
