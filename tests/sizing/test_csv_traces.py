@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import tracemalloc
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -180,6 +181,19 @@ def test_a_pipe_with_a_name_is_read(pack):
         with os.fdopen(writing, "wb") as pipe:
             pipe.write(pack(CLEAN.encode()))
         assert pairs(f"/dev/fd/{reading}") == EXPECTED
+
+
+def test_a_gzip_file_over_the_limit_is_refused_without_filling_the_memory(write, monkeypatch):
+    monkeypatch.setattr(text_files, "MOST_BYTES", 40_000_000)
+    path = write(gzip.compress(bytes(41_000_000), compresslevel=1))
+    tracemalloc.start()
+    try:
+        with pytest.raises(TraceError, match="over the limit"):
+            read_trace(path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 10_000_000
 
 
 def test_the_limit_is_for_all_the_files_together(write, monkeypatch):

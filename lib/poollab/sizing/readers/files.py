@@ -32,15 +32,16 @@ def read_trace(*paths: str | Path, **layout: Any) -> Trace:
     table, remarks = csv_file.Layout(**layout), Remarks()
     joined = _Pool("the trace", "", [])
     pools: list[_Pool] = []
-    for name, text, in_folder in text_files.find(paths, remarks.notes):
+    for file in text_files.find(paths, remarks.notes):
+        name, text = file.name, file.text()
         if _RECORDER.search(text, 0, text_files.HEAD):
             pools += _recorded(name, text, remarks)
         elif not text or text.isspace():
-            if not in_folder:
+            if not file.in_folder:
                 raise TraceError(f"{name} is empty.")
         elif pgbench_log.recognises(text):
             joined.parts.append(pgbench_log.read(name, text, remarks))
-        elif in_folder:
+        elif file.in_folder:
             pools.append(_Pool(name, "", [csv_file.read(name, text, table, remarks)]))
         else:
             joined.parts.append(csv_file.read(name, text, table, remarks))

@@ -7,8 +7,9 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from poollab.sizing.trace import TraceError
 
@@ -16,29 +17,50 @@ MOST_BYTES = 1_000_000_000
 MOST_LINES = 10_000_000
 HEAD = 100_000  # characters, in which the kind of a file must show
 _IN_A_FOLDER = ("*.csv", "*.tsv", "*.txt", "*.log", "*.gz", "pgbench_log.*")
-_STDIN = Path("-")
 
 
 class Source(NamedTuple):
     name: str
-    text: str
-    in_folder: bool
+    content: Path | bytes  # a pipe can be read only once, so its bytes are kept
+    in_folder: bool = False
+
+    @contextmanager
+    def unpacked(self) -> Iterator[io.BufferedIOBase]:
+        content = self.content
+        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+            packed = file.read(2) == b"\x1f\x8b"
+            file.seek(0)
+            try:
+                yield gzip.GzipFile(fileobj=file) if packed else file
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise TraceError(f"{self.name} is a damaged gzip file: {error}.") from None
+
+    def text(self) -> str:
+        with self.unpacked() as file:
+            data = file.read()
+        # A stray byte does no harm in a title or another column. In a number, it is reported.
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+        if "\0" in text[:HEAD]:
+            raise TraceError(
+                f"{self.name} is not a text file. Unpack it if it is a zip or tar archive. From a "
+                "spreadsheet, save it as CSV."
+            )
+        return text.replace("\ufeff", "")  # files joined with cat have a byte-order mark each
 
 
 def find(paths: Iterable[str | Path], notes: list[str], share: float = 1) -> list[Source]:
-    """The text at these paths. More than this share of the limits is refused, before parsing."""
+    """What there is to read. More than this share of the limits is refused, before any parsing."""
     given = [(file, file != path) for path in map(Path, paths) for file in _files_at(path, notes)]
     if len({file.resolve() for file, _ in given}) < len(given):
         raise TraceError("A file is given twice, which would double its traffic.")
-    _check(sum(file.stat().st_size for file, _ in given if file != _STDIN), 0, share)
-    sources, size, lines = [], 0, 0
-    for file, in_folder in given:
-        name, data = "The input" if file == _STDIN else file.name, io.BytesIO()
-        for block in _unpacked(name, file):
-            size += data.write(block)
-            lines += block.count(b"\n") or block.count(b"\r")
-            _check(size, lines, share)
-        sources.append(Source(name, _decoded(name, data), in_folder))
+    sources = [_source(*one) for one in given]
+    size = lines = 0
+    for source in sources:
+        with source.unpacked() as file:
+            while block := file.read(1 << 20):
+                size += len(block)
+                lines += block.count(b"\n") or block.count(b"\r")
+                _check(size, lines, share)
     return sources
 
 
@@ -48,10 +70,8 @@ def lines_of(text: str) -> Iterator[str]:
 
 
 def _files_at(path: Path, notes: list[str]) -> list[Path]:
-    if path == _STDIN or path.is_file() or path.is_fifo():
+    if str(path) == "-" or not path.is_dir():
         return [path]
-    if not path.is_dir():
-        raise TraceError(f"There is no file at {path.absolute()}")
     inside = sorted(file for file in path.iterdir() if not file.name.startswith("."))
     files = [file for file in inside if file.is_file() and any(map(file.match, _IN_A_FOLDER))]
     if not files:
@@ -64,34 +84,22 @@ def _files_at(path: Path, notes: list[str]) -> list[Path]:
     return files
 
 
-def _unpacked(name: str, path: Path) -> Iterator[bytes]:
-    """In blocks, so that a small gzip file cannot fill the memory before it is measured."""
-    opened = sys.stdin.buffer if path == _STDIN else path.open("rb")
-    with io.BufferedReader(cast(io.RawIOBase, opened)) as raw:  # a pipe can peek, but not seek
-        file = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(b"\x1f\x8b") else raw
-        try:
-            while block := file.read(1 << 20):
-                yield block
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise TraceError(f"{name} is a damaged gzip file: {error}.") from None
+def _source(path: Path, in_folder: bool) -> Source:
+    if str(path) == "-":
+        name, content = "The input", sys.stdin.buffer.read(MOST_BYTES + 1)
+    elif path.is_file():
+        _check(path.stat().st_size)
+        return Source(path.name, path, in_folder)
+    elif path.is_fifo():
+        with path.open("rb") as pipe:
+            name, content = path.name, pipe.read(MOST_BYTES + 1)
+    else:
+        raise TraceError(f"There is no file at {path.absolute()}")
+    _check(len(content))
+    return Source(name, content)
 
 
-def _decoded(name: str, data: io.BytesIO) -> str:
-    data.seek(0)
-    encoding = json.detect_encoding(data.read(4))  # Excel's "Unicode text" is UTF-16
-    data.seek(0)
-    # A stray byte does no harm in a title or another column. In a number, it is reported.
-    with io.TextIOWrapper(data, encoding, "replace") as file:
-        text = file.read()
-    if "\0" in text[:HEAD]:
-        raise TraceError(
-            f"{name} is not a text file. Unpack it if it is a zip or tar archive. From a "
-            "spreadsheet, save it as CSV."
-        )
-    return text.replace("\ufeff", "")  # files joined with cat have a byte-order mark each
-
-
-def _check(size: int, lines: int, share: float) -> None:
+def _check(size: int, lines: int = 0, share: float = 1) -> None:
     if size > share * MOST_BYTES or lines > share * MOST_LINES:
         raise TraceError(
             f"The trace is over the limit of {share * MOST_BYTES / 1e6:,.0f} MB or "
