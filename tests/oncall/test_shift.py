@@ -9,6 +9,7 @@ import pytest
 from poollab.oncall import open_case, scoring
 from poollab.oncall.key import key
 from poollab.oncall.shift import CASES, deal
+from support.imports import packages_loaded_by
 
 
 def shift(who):
@@ -49,15 +50,11 @@ def test_the_printed_key_passes_every_case_of_a_shift():
 
 
 def test_a_case_needs_only_the_standard_library_and_does_not_load_the_key():
-    program = (
-        # That module is part of Python 3.15, but is not on its list.
-        "import sys; before = {*sys.modules, '_missing_stdlib_info'}\n"
+    code = (
         "from poollab.oncall import open_case; open_case(1).replay().dashboard()\n"
-        "assert 'poollab.oncall.key' not in sys.modules\n"
-        "print(*{name.split('.')[0] for name in set(sys.modules) - before}"
-        " - sys.stdlib_module_names)"
+        "assert 'poollab.oncall.key' not in sys.modules"
     )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "poollab\n"
+    assert packages_loaded_by(code) == ["poollab"]
 
 
 @pytest.mark.parametrize(

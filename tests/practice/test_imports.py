@@ -1,10 +1,9 @@
 import ast
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 from poollab import practice
+from support.imports import packages_loaded_by
 
 CHECKS = sorted(Path(practice.__file__).parent.glob("[!_]*.py"))
 
@@ -24,12 +23,4 @@ def test_no_module_imports_from_a_module_of_checks():
 def test_the_lessons_checks_import_only_the_standard_library():
     """They also run in a browser."""
     lessons = ", ".join(path.stem for path in CHECKS if path.stem.startswith("lesson"))
-    script = (
-        # That module is part of Python 3.15, but is not on its list.
-        "import sys; before = {*sys.modules, '_missing_stdlib_info'}\n"
-        f"from poollab.practice import {lessons}\n"
-        "added = {name.partition('.')[0] for name in sys.modules.keys() - before}\n"
-        "print(*added - sys.stdlib_module_names)"
-    )
-    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert set(imported) - {"poollab_data"} == {"poollab"}  # the course's own data folder
+    assert packages_loaded_by(f"from poollab.practice import {lessons}") == ["poollab"]

@@ -9,7 +9,7 @@ import pytest
 
 from poollab.publish.assets import CLONE
 from poollab.sizing import Fleet, settings
-from poollab.sizing.settings import PRODUCTS
+from poollab.sizing.settings import products
 
 
 def printed(size=8, timeout=3, verdict="not needed", **fleet):
@@ -24,13 +24,13 @@ def texts(request):
 
 
 def test_there_are_settings_for_every_product_or_for_none(texts):
-    assert tuple(texts) == PRODUCTS
+    assert tuple(texts) == products()
     assert printed(size=None) == {}
 
 
 def test_the_manual_has_a_section_for_each_product():
     page = (CLONE / "docs" / "settings.md").read_text(encoding="utf-8")
-    assert set(PRODUCTS) <= set(re.findall(r"^## (.+)", page, re.MULTILINE))
+    assert set(products()) <= set(re.findall(r"^## (.+)", page, re.MULTILINE))
 
 
 def test_every_line_fits_the_report(texts):

@@ -13,7 +13,7 @@ from pasted import MODULES, PastedPgBouncer, build, started
 
 from poollab.servers import PgBouncer, PostgreSQL
 from poollab.sizing import Fleet, Limits, Trace, advise, settings
-from poollab.sizing.settings import PRODUCTS
+from poollab.sizing.settings import products
 from support.waiting import until
 
 QUIET = Trace([(0, 0.040)] * 3 + [(10, 0.040)])
@@ -25,7 +25,7 @@ ADVICE = {
     ),
 }
 # Prisma's command line takes 300 MB and downloads a program, so it is not run here.
-POOLS = [product for product in PRODUCTS if product not in ("Prisma", "PgBouncer")]
+POOLS = [product for product in products() if product not in ("Prisma", "PgBouncer")]
 ECHO = "SELECT ?::int"
 CLIENTS = "FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
 POOLED = f"{CLIENTS} AND application_name <> 'poollab'"  # not the tests' own last query

@@ -41,8 +41,7 @@ class Service(Server):
 
         if not callable(main):
             raise TypeError(f"A Service runs a function, such as main, not {main!r}.")
-        if descriptors is not None:
-            _validate.count("descriptors", descriptors, least=FEWEST_DESCRIPTORS)
+        _validate.count_or_none("descriptors", descriptors, least=FEWEST_DESCRIPTORS)
         try:
             self._copy: bytes = cloudpickle.dumps((main, arguments))
         except Exception as error:

@@ -12,7 +12,7 @@ from poollab.sizing import Advice, Fleet, Limits, Trace, advise, read_trace
 from poollab.sizing.advice.procedure import USUAL_TARGET_MS
 from poollab.sizing.readers.csv_file import UNITS, Layout
 from poollab.sizing.readers.numbers_and_dates import DATE_ORDERS, MARKS
-from poollab.sizing.settings import PRODUCTS
+from poollab.sizing.settings import products
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +34,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--settings",
         type=_product,
-        choices=PRODUCTS,
+        choices=products(),
         metavar="PRODUCT",
-        help=f"print only the settings for one of: {', '.join(PRODUCTS)}",
+        help=f"print only the settings for one of: {', '.join(products())}",
     )
 
     add = parser.add_argument_group("with no trace").add_argument
@@ -104,7 +104,7 @@ def _count(text: str) -> int:
 
 
 def _product(name: str) -> str:
-    return next((product for product in PRODUCTS if product.lower() == name.lower()), name)
+    return next((product for product in products() if product.lower() == name.lower()), name)
 
 
 def _given(options: argparse.Namespace, kind: type[Fleet | Limits | Layout]) -> dict[str, Any]:

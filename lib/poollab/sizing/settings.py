@@ -1,13 +1,21 @@
 """The advice as settings for real pools, from the templates in data/settings.toml."""
 
+import functools
 import tomllib
 from importlib import resources
 from string import Template
+from typing import Any
 
 from poollab.sizing.advice.procedure import Advice
 
-_TEMPLATES = tomllib.loads(resources.read_text("poollab_data", "settings.toml", encoding="utf-8"))
-PRODUCTS = tuple(_TEMPLATES["products"])
+
+@functools.cache
+def _templates() -> dict[str, Any]:
+    return tomllib.loads(resources.read_text("poollab_data", "settings.toml", encoding="utf-8"))
+
+
+def products() -> tuple[str, ...]:
+    return tuple(_templates()["products"])
 
 
 def settings(advice: Advice) -> dict[str, str]:
@@ -34,10 +42,10 @@ def settings(advice: Advice) -> dict[str, str]:
         "clients": clients,
         "files": clients + advice.proxy.server_connections + 100,
     }
-    values["node_options"] = Template(_TEMPLATES["node_options"]).substitute(values)
+    values["node_options"] = Template(_templates()["node_options"]).substitute(values)
     return {
         product: Template(_lines_for(proxied, template)).substitute(values)
-        for product, template in _TEMPLATES["products"].items()
+        for product, template in _templates()["products"].items()
     }
 
 

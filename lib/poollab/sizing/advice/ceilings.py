@@ -26,8 +26,7 @@ class Fleet:
         _validate.count("processes", self.processes)
         _validate.count("overflow", self.overflow, least=0)
         _validate.count("deploy_overlap", self.deploy_overlap, least=0)
-        if self.threads is not None:
-            _validate.count("threads", self.threads)
+        _validate.count_or_none("threads", self.threads)
         if not 1 <= _validate.amount("growth", self.growth) <= 1000:
             raise ValueError(f"growth is a factor from 1 to 1,000, not {self.growth!r}")
 
@@ -72,8 +71,7 @@ class Limits:
             raise ValueError(
                 f"max_connections must be over {SUPERUSER_RESERVE}, which are kept for superusers."
             )
-        if self.cores is not None:
-            _validate.count("cores", self.cores)
+        _validate.count_or_none("cores", self.cores)
         if not 0.001 <= _validate.amount("active_share", self.active_share) <= 1:
             raise ValueError(f"active_share must be from 0.001 to 1, not {self.active_share!r}")
 
