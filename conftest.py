@@ -10,7 +10,7 @@ import pytest
 
 from poollab.publish import notebooks
 from poollab.servers import requirements
-from poollab.show.chart import EXPLORER, PLOTLY
+from poollab.show.chart import EXPLORER, PICTURE, PLOTLY, STILL
 
 # Other names that a program goes by. CHROMIUM=/path/to/it, and so on, overrides them.
 ALIASES = {"chromium": ["chromium-browser", "google-chrome"]}
@@ -77,7 +77,7 @@ def is_chosen(item, option):
 def pytest_collectstart(collector):
     # A chart is compared by its plain text, which holds its sentence and its table.
     if hasattr(collector, "skip_compare"):
-        collector.skip_compare += (PLOTLY, EXPLORER)
+        collector.skip_compare += (PLOTLY, EXPLORER, PICTURE, STILL)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,7 +7,7 @@ from typing import Any
 import nbformat
 from sphinx.application import Sphinx
 
-from poollab.publish import assets, calculator_form, error_search, maths, pages
+from poollab.publish import assets, calculator_form, error_search, maths, pages, reading
 
 # The files of web/site that only one page loads. _config.yml lists those of every page.
 OWN_FILES = {
@@ -41,6 +41,7 @@ def _prepare_source(app: Sphinx, page: str, source: list[str]) -> None:
     elif str(app.env.doc2path(page)).endswith(".ipynb"):
         notebook = nbformat.reads(source[0], as_version=4)
         pages.prepare(notebook, PurePosixPath(page))
+        reading.prepare(notebook)
         source[0] = nbformat.writes(notebook)
 
 

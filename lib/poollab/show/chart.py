@@ -10,6 +10,8 @@ from poollab.timing import about, figure
 
 PLOTLY = "application/vnd.plotly.v1+json"
 EXPLORER = "application/vnd.poollab.explorer+json"
+PICTURE = "application/vnd.poollab.picture+json"
+STILL = "image/svg+xml"
 
 # Told apart with any kind of colour blindness, and visible on white and on near-black.
 BLUE, ORANGE, GREEN, PINK, GOLD, GREY = COLOURS = (
