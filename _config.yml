@@ -31,8 +31,13 @@ sphinx:
     templates_path: [web/site/templates]
     html_static_path: [web/site/static]
     html_additional_pages: {index: redirect.html}
-    html_css_files: [poollab/katex/katex.min.css, poollab/course.css, poollab/site.css]
-    html_js_files: [[poollab/page.js, {type: module}]]
+    html_css_files:
+      - poollab/katex/katex.min.css
+      - poollab/course.css
+      - poollab/guesses.css
+      - poollab/player.css
+      - poollab/site.css
+    html_js_files: [[poollab/page.js, {type: module}], [poollab/reading.js, {type: module}]]
     myst_fence_as_directive: [mermaid]
     myst_heading_anchors: 3
     nb_merge_streams: true

@@ -1,5 +1,4 @@
 // Draws a plotly figure in the colours of the page around it.
-import { addKeyboard } from "./keyboard.js";
 import { redraw } from "./redraw.js";
 
 const BASIC_TRACES = ["scatter", "bar", "pie"];
@@ -26,7 +25,6 @@ export async function draw(element, figure) {
   const font = { ...figure.layout.font, color: getComputedStyle(element).color };
   const layout = { ...figure.layout, font, paper_bgcolor: "rgba(0,0,0,0)" };
   await redraw(Plotly, element, { ...figure, layout, config: { responsive: true, ...figure.config } });
-  if (figure.frames) addKeyboard(Plotly, element);
 }
 
 export function whenThemeChanges(react) {

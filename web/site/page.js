@@ -1,6 +1,5 @@
 // Draws each chart as it scrolls near, and connects each explorer's controls to Python.
 import { draw, whenThemeChanges } from "./draw.js";
-import { respectReducedMotion } from "./motion.js";
 import * as python from "./python.js";
 import "./theme.js";
 
@@ -89,8 +88,6 @@ class Explorer extends Figure {
     this.busy = false;
   }
 }
-
-respectReducedMotion();
 
 const figures = [...document.querySelectorAll(".poollab-figure")].map((element) =>
   element.querySelector("form") ? new Explorer(element) : new Figure(element),

@@ -11,7 +11,7 @@ from poollab.publish import assets, calculator_form, error_search, maths, pages,
 
 # The files of web/site that only one page loads. _config.yml lists those of every page.
 OWN_FILES = {
-    "lessons/welcome": ["welcome.js"],
+    "lessons/welcome": ["welcome.js", "welcome.css"],
     calculator_form.PAGE: ["calculator.js", "calculator.css"],
     error_search.PAGE: ["error-search.css"],
     "search": ["error-search.js", "error-search.css"],
