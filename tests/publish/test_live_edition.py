@@ -3,12 +3,22 @@ import pytest
 
 from poollab.publish import notebooks
 from poollab.publish.live import live_edition
+from support.guess_cells import read_guess
 
 SIZING = notebooks.lessons_folder() / "03-sizing.ipynb"
 
 
 def sources(notebook, kind):
     return [cell.source for cell in notebook.cells if cell.cell_type == kind]
+
+
+def prose_of(notebook):
+    """A guess counts as its question: its choices are buttons, and its answer is out of view."""
+    return "".join(
+        read_guess(cell.source).question if "guess" in notebooks.tags(cell) else cell.source
+        for cell in notebook.cells
+        if cell.cell_type == "markdown"
+    )
 
 
 def filled_in(notebook):
@@ -26,9 +36,14 @@ def test_filled_in_it_has_the_lessons_own_code_and_far_less_prose(path):
     for blank in (cell for cell in live.cells if "answer" in cell.metadata):
         assert all(line.startswith("#") for line in blank.source.splitlines())
     assert sources(filled_in(live), "code")[1:] == sources(lesson, "code")
-    text, prose = ("".join(sources(edition, "markdown")) for edition in (live, lesson))
+    text, prose = prose_of(live), prose_of(lesson)
     assert text.count("**Predict") == prose.count("**Predict")
     assert len(text) < 0.7 * len(prose)
+    originals = {cell.id: cell for cell in lesson.cells}
+    for cell in (cell for cell in live.cells if cell.id in originals):
+        original = originals[cell.id]
+        assert original.metadata.items() <= cell.metadata.items()  # so it is covered, or folded
+        assert "guess" not in notebooks.tags(cell) or cell.source == original.source
     assert lesson == notebooks.read(path), "the original was changed"
 
 

@@ -45,7 +45,7 @@ def describe(handouts: dict[str, Any], edition: str) -> dict[str, Any]:
 
 
 def _checks(notebook: Any) -> list[str]:
-    exercises = [cell for cell in notebook.cells if "exercise" in cell.metadata.get("tags", [])]
+    exercises = [cell for cell in notebook.cells if "exercise" in notebooks.tags(cell)]
     return [CHECK.findall(cell.source)[-1] for cell in exercises]
 
 

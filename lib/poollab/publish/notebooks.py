@@ -24,6 +24,10 @@ def read(path: Path) -> Any:
     return nbformat.read(path, as_version=4)
 
 
+def tags(cell: Any) -> list[str]:
+    return list(cell.metadata.get("tags", []))
+
+
 def run(notebook: Any, folder: Path) -> None:
     """Run every cell in a new kernel. A cell that raises stops the run."""
     from nbclient import NotebookClient
@@ -45,6 +49,8 @@ def save(notebook: Any, path: Path) -> None:
     for number, cell in enumerate(notebook.cells, 1):
         cell.id = f"cell-{number}"
         cell.metadata = {key: cell.metadata[key] for key in _OWN_METADATA & set(cell.metadata)}
+        if "hide-input" in tags(cell):
+            cell.metadata["jupyter"] = {"source_hidden": True}  # JupyterLab does not read the tag
         for output in cell.get("outputs", []):
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     nbformat.write(notebook, path)
