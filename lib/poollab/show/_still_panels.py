@@ -12,15 +12,14 @@ from poollab.show._still_svg import Point
 type Trace = dict[str, Any]
 
 CELL = 6  # pixels. A panel notes which cells have ink, to keep a rule's label clear of it.
+SMALLEST = 8  # a value that would need smaller lettering is left out
 
 
 class Bar(NamedTuple):
-    """Two opposite corners, as places on the axes, and a label."""
+    """Its two ends on each axis, as places, and its label."""
 
-    x0: float
-    y0: float
-    x1: float
-    y1: float
+    x: tuple[float, float]
+    y: tuple[float, float]
     words: str
 
 
@@ -40,9 +39,8 @@ class Panel:
         flat = any(one.get("orientation") == "h" for one in traces.values())
         across, up, at, length = (self.y, self.x, "y", "x") if flat else (self.x, self.y, "x", "y")
         places = {across.place(value) for one in traces.values() for value in one[at]}
-        slot = min(
-            (b - a for a, b in pairwise(sorted(p for p in places if p is not None))), default=1
-        )
+        ordered = sorted(place for place in places if place is not None)
+        slot = min((b - a for a, b in pairwise(ordered)), default=1)
         mode = layout.get("barmode", "group")
         abreast = len(traces) if mode == "group" else 1
         stacks: dict[float, float] = {}
@@ -62,10 +60,8 @@ class Panel:
                 side = middle + thick * (order % abreast - abreast / 2)
                 shown = "text" in one and one["textposition"] != "none"
                 words = svg.plain(one["text"][row]) if shown else ""
-                corners = (
-                    (foot, side, head, side + thick) if flat else (side, foot, side + thick, head)
-                )
-                bars[turn].append(Bar(*corners, words))
+                ends, sides = (foot, head), (side, side + thick)
+                bars[turn].append(Bar(ends, sides, words) if flat else Bar(sides, ends, words))
         return bars
 
     def _points(self, trace: Trace) -> list[Point | None]:
@@ -75,18 +71,17 @@ class Panel:
     def reach(self, letter: str) -> tuple[list[float], list[float]]:
         """The places that the x or y axis must hold, and those that need room around them."""
         axis, index = (self.x, 0) if letter == "x" else (self.y, 1)
-        places: list[float] = [
-            end for turn in axis.names.values() for end in (turn - 0.5, turn + 0.5)
-        ]
-        padded = []
+        places = [turn + half for turn in axis.names.values() for half in (-0.5, 0.5)]
+        padded: list[float] = []
         for turn, trace in enumerate(self.traces):
             if turn in self.bars:
-                ends = [bar[index + end] for bar in self.bars[turn] for end in (0, 2)]
+                ends = [end for bar in self.bars[turn] for end in (bar.x, bar.y)[index]]
             else:
                 ends = [point[index] for point in self._points(trace) if point]
-            roomy = letter == "y" or trace.get("mode") == "markers" or turn in self.bars
+            roomy = letter == "y" or trace.get("mode") != "lines"
             (padded if roomy and not axis.names else places).extend(filter(math.isfinite, ends))
-        padded += [at for rule in self.rules if (at := self._rule_place(rule, letter)) is not None]
+        rules = [at for rule in self.rules if (at := self._rule_place(rule, letter)) is not None]
+        (padded if letter == "y" else places).extend(rules)
         return places, padded
 
     def _rule_place(self, rule: dict[str, Any], letter: str) -> float | None:
@@ -97,7 +92,8 @@ class Panel:
 
     def draw(self) -> Iterator[str]:
         for turn, bars in self.bars.items():
-            yield from self._draw_bars(self.traces[turn], bars)
+            yield self._draw_bars(self.traces[turn], bars)
+        yield from self._draw_values()
         for trace in self.traces:
             if trace.get("mode") == "lines":
                 runs = list(self._runs(trace))
@@ -113,34 +109,41 @@ class Panel:
                 yield svg.dots(points, trace["marker"])
         yield from self._draw_rules()
 
-    def _draw_bars(self, trace: Trace, bars: list[Bar]) -> Iterator[str]:
-        boxes, labels = [], []
+    def _draw_bars(self, trace: Trace, bars: list[Bar]) -> str:
+        boxes = []
         for bar in bars:
-            left, right = self.x.clamped(bar.x0), self.x.clamped(bar.x1)
-            foot, head = self.y.clamped(bar.y0), self.y.clamped(bar.y1)
+            (left, right), (foot, head) = map(self.x.clamped, bar.x), map(self.y.clamped, bar.y)
             if left != right and foot != head:
                 boxes.append(((left, foot), (right, head)))
+                self._note(_grid(left, min(foot, head), right, max(foot, head)))
+        return svg.bars(boxes, trace["marker"], trace["fill"])
+
+    def _draw_values(self) -> Iterator[str]:
+        """The labels of bars. Those above bars share the largest size at which all of them fit."""
+        above = []
+        for turn, bars in self.bars.items():
+            font, inside = self.traces[turn].get("insidetextfont"), []
+            for bar in (bar for bar in bars if bar.words):
+                left, right = map(self.x.clamped, bar.x)
+                middle, wide = (left + right) / 2, svg.text_width(bar.words, 1)
+                if font and wide * font["size"] <= right - left:
+                    y = self.y.pixel(sum(bar.y) / 2) + 0.35 * font["size"]
+                    inside.append(svg.text(bar.words, middle, y))
+                elif not font and self.y.holds(bar.y[1]):
+                    above.append((bar, middle, wide, (right - left - 2) // wide))
+            if font:
+                look = {"fill": font["color"], "font_size": font["size"]}
+                yield svg.group(inside, text_anchor="middle", **look)
+        size = min([self.size, *(fit for *_, fit in above if fit >= SMALLEST)])
+        labels = []
+        for bar, middle, wide, fit in above:
+            if fit >= SMALLEST:
+                y = self.y.pixel(bar.y[1]) + (-4 if bar.y[1] >= bar.y[0] else size)
                 self._note(
-                    _grid(left, min(foot, head), right, max(foot, head)) if self.rules else ()
+                    _grid(middle - wide * size / 2, y - size, middle + wide * size / 2, y), 20
                 )
-            middle, wide = (left + right) / 2, svg.text_width(bar.words, 1)
-            if not bar.words:
-                continue
-            if font := trace.get("insidetextfont"):
-                if wide * font["size"] <= right - left:
-                    labels.append(svg.text(bar.words, middle, (foot + head) / 2 + 4))
-            elif self.y.holds(bar.y1) and (size := min(self.size, (right - left) // wide)) >= 8:
-                y = head - 4 if bar.y1 >= bar.y0 else head + size
-                half = wide * size / 2
-                self._note(_grid(middle - half, y - size, middle + half, y), weight=20)
-                labels.append(
-                    svg.text(bar.words, middle, y, font_size=size if size < self.size else None)
-                )
-        yield svg.bars(boxes, trace["marker"], trace["fill"])
-        font = trace.get("insidetextfont", {})
-        yield svg.group(
-            labels, text_anchor="middle", fill=font.get("color"), font_size=font.get("size")
-        )
+                labels.append(svg.text(bar.words, middle, y))
+        yield svg.group(labels, text_anchor="middle", font_size=size)
 
     def _runs(self, trace: Trace) -> Iterator[list[Point]]:
         """The pixels of a line, broken at its gaps and where it leaves the y axis' range."""
@@ -182,7 +185,9 @@ class Panel:
             elif y is not None and self.y.holds(y):
                 y = self.y.pixel(y)
                 run = [(left, y), (right, y)]
-                columns = (left + 4, right - 4 - wide, (left + right - wide) / 2)
+                columns = [
+                    left + 4 + (right - left - 8 - wide) * n / 8 for n in (0, 8, *range(1, 8))
+                ]
                 spots = [(at, row) for row in (y - 6, y + size + 2) for at in columns]
             else:
                 continue
@@ -193,7 +198,7 @@ class Panel:
             spots = [
                 (min(max(x, left), right - wide), min(max(y, size), bottom - 3)) for x, y in spots
             ]
-            boxes = {(x, y): list(_grid(x + 3, y - 0.6 * size, x + wide - 3, y)) for x, y in spots}
+            boxes = {(x, y): list(_grid(x + 3, y - 0.6 * size, x + wide + 3, y)) for x, y in spots}
             x, y = min(boxes, key=lambda spot: sum(self.ink.get(_cell(p), 0) for p in boxes[spot]))
             self._note(_grid(x - 4, y - size, x + wide + 4, y), weight=20)
             yield svg.text(words, x, y)

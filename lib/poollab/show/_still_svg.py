@@ -25,6 +25,8 @@ CORNERS = {
     "triangle-down": "-1.2 -.6 1.2 -.6 0 1.1",
     "triangle-right": "-.6 -1.2 1.1 0 -.6 1.2",
     "hourglass": "-1 -1 1 -1 -1 1 1 1",
+    "cross": "-.4 -1.2 .4 -1.2 .4 -.4 1.2 -.4 1.2 .4 .4 .4 .4 1.2 -.4 1.2 -.4 .4 -1.2 .4 -1.2 -.4"
+    " -.4 -.4",
     "x": "0 -.5 .6 -1.1 1.1 -.6 .5 0 1.1 .6 .6 1.1 0 .5 -.6 1.1 -1.1 .6 -.5 0 -1.1 -.6 -.6 -1.1",
     "star": "0 -1.4 .3 -.4 1.3 -.4 .5 .2 .8 1.1 0 .5 -.8 1.1 -.5 .2 -1.3 -.4 -.3 -.4",
 }
@@ -100,17 +102,18 @@ def line(runs: Iterable[Sequence[Point]], look: dict[str, Any]) -> str:
 
 def _thinned(run: Sequence[Point]) -> Iterator[Point]:
     """Keep the ends and the extremes of each column of pixels, and the ends of a flat stretch."""
-    kept: list[Point] = []
-    for x, column in groupby(run, lambda point: round(point[0])):
-        ys = [round(y) for _, y in column]
-        kept += [
-            (x, y) for y, _ in groupby([ys[0], *sorted({min(ys), max(ys)}, key=ys.index), ys[-1]])
-        ]
+    kept = [
+        (x, y)
+        for x, column in groupby(run, lambda point: round(point[0]))
+        for y in _extremes([round(y) for _, y in column])
+    ]
     for y, row in groupby(kept, lambda point: point[1]):
-        xs = [x for x, _ in row]
-        yield from (
-            (x, y) for x, _ in groupby([xs[0], *sorted({min(xs), max(xs)}, key=xs.index), xs[-1]])
-        )
+        yield from ((x, y) for x in _extremes([x for x, _ in row]))
+
+
+def _extremes(values: list[int]) -> list[int]:
+    peaks = sorted({min(values), max(values)}, key=values.index)
+    return [value for value, _ in groupby([values[0], *peaks, values[-1]])]
 
 
 def dots(points: Iterable[Point], marker: dict[str, Any]) -> str:
@@ -136,7 +139,7 @@ def dots(points: Iterable[Point], marker: dict[str, Any]) -> str:
 
 def bars(boxes: Iterable[tuple[Point, Point]], marker: dict[str, Any], fill: str) -> str:
     """One path with a rectangle between each pair of corners. None is thinner than a pixel."""
-    shapes = {}
+    shapes: dict[str, None] = {}
     for (x0, y0), (x1, y1) in boxes:
         left, right, top, bottom = map(round, (*sorted((x0, x1)), *sorted((y0, y1))))
         across, down = max(1, right - left), max(1, bottom - top)

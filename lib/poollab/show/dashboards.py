@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from poollab.show.chart import Chart, axis, label, plotly_figure
-from poollab.show.marks import Level, Line, Moment, plot
+from poollab.show.marks import Level, Line, Moment, plot, traces_of
 
 # Heights, in multiples of the lettering's size, so that a projector's larger type fits too.
 PANEL, TITLE, LEGEND_ROW, TIME_AXIS = 5.0, 3.0, 1.5, 3.6
@@ -75,7 +75,7 @@ def _add_panel(
     place: dict[str, Any] = {"yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
     lines = [mark for mark in row if isinstance(mark, Line)]
     levels = [mark for mark in row if isinstance(mark, Level)]
-    traces = [line.trace(turn) | place for turn, line in enumerate(lines)]
+    traces = [trace | place for trace in traces_of(lines)]
     drawing["data"] += traces
     layout["shapes"] += [level.shape() | {"yref": f"y{suffix}"} for level in levels]
     least = 100 if title.endswith("(%)") else 1  # or 4% would fill the panel, and look busy

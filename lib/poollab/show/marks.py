@@ -2,21 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from poollab.show.chart import COLOURS, GREY, Chart, Table, axis, label, plotly_figure
+from poollab.show.chart import Chart, Table, axis, label, plotly_figure
+from poollab.show.looks import GREY, Style, styles
 from poollab.timing import about, figure
 
-DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
-SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x", "star")
-PATTERNS = ("", "/", ".", "x", "\\", "+")
 MOST_ROWS = 50
 
 
 class Series:
     """Named points. A y of None or of infinity leaves a gap. `measured` marks real timings."""
+
+    told_by: str  # what tells two of this kind apart: a key of looks.SHAPES
 
     def __init__(
         self,
@@ -36,23 +36,24 @@ class Series:
         if any(isinstance(value, float) and math.isnan(value) for value in self.x + self.y):
             raise ValueError(f"{name!r} holds a NaN. For a gap, use None.")
 
-    def trace(self, turn: int) -> dict[str, Any]:
+    def trace(self, style: Style) -> dict[str, Any]:
         return {
             "name": label(self.name),
             "x": [label(x) if isinstance(x, str) else _drawable(x) for x in self.x],
             "y": [_drawable(y) for y in self.y],
-            **self.look(turn % len(COLOURS)),
+            **self.look(style),
         }
 
-    def look(self, turn: int) -> dict[str, Any]:
+    def look(self, style: Style) -> dict[str, Any]:
         raise NotImplementedError
 
 
 class Line(Series):
+    told_by = "dash"
     shape = "linear"
 
-    def look(self, turn: int) -> dict[str, Any]:
-        line = {"color": COLOURS[turn], "dash": DASHES[turn], "width": 2.5, "shape": self.shape}
+    def look(self, style: Style) -> dict[str, Any]:
+        line = {"color": style.colour, "dash": style.shape, "width": 2.5, "shape": self.shape}
         return {"type": "scatter", "mode": "lines", "line": line}
 
 
@@ -63,16 +64,20 @@ class Steps(Line):
 
 
 class Dots(Series):
-    def look(self, turn: int) -> dict[str, Any]:
+    told_by = "symbol"
+
+    def look(self, style: Style) -> dict[str, Any]:
         size = 11 if len(self.x) <= MOST_ROWS else 5
-        marker = {"color": COLOURS[turn], "symbol": SYMBOLS[turn], "size": size}
+        marker = {"color": style.colour, "symbol": style.shape, "size": size}
         return {"type": "scatter", "mode": "markers", "marker": marker, "cliponaxis": False}
 
 
 class Bars(Series):
-    def look(self, turn: int) -> dict[str, Any]:
-        pattern = {"shape": PATTERNS[turn], "fillmode": "overlay", "fgcolor": "#ffffff"}
-        look = {"type": "bar", "marker": {"color": COLOURS[turn], "pattern": pattern}}
+    told_by = "pattern"
+
+    def look(self, style: Style) -> dict[str, Any]:
+        pattern = {"shape": style.shape, "fillmode": "overlay", "fgcolor": "#ffffff"}
+        look = {"type": "bar", "marker": {"color": style.colour, "pattern": pattern}}
         if len(self.x) > 12:
             return look
         write = about if self.measured else figure
@@ -130,7 +135,7 @@ def plot(
     y_axis = axis(y, rangemode="tozero", **_scale(log_y))
     if y_max is not None:
         y_axis["range"] = [None, math.log10(y_max)] if log_y else [0, y_max]
-    traces = [one.trace(turn) for turn, one in enumerate(series)]
+    traces = traces_of(series)
     if stacked:
         traces = [trace | {"textposition": "none"} for trace in traces]
     drawing = plotly_figure(
@@ -143,6 +148,12 @@ def plot(
         hovermode="x",
     )
     return Chart(says, drawing, _table(series, rules, x, y))
+
+
+def traces_of(series: Sequence[Series]) -> list[dict[str, Any]]:
+    """The traces of series that share a panel, each in a style of its own."""
+    chosen = styles([(one.name, one.told_by) for one in series])
+    return [one.trace(style) for one, style in zip(series, chosen, strict=True)]
 
 
 def _scale(log: bool) -> dict[str, Any]:

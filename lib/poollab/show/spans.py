@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from poollab import _validate
 from poollab.show.chart import Chart, Table, axis, label, plotly_figure
+from poollab.show.looks import Style, styles
 from poollab.show.marks import Bars, Moment
 
 
@@ -36,9 +37,10 @@ def spans(
     for span in drawn:
         _validate.amount(f"The length of {span.row!r}", span.end - span.start)
     rows = list(dict.fromkeys(label(span.row) for span in drawn))
+    names = dict.fromkeys([*kinds, *(span.kind for span in drawn)])
     traces = [
-        _trace(kind, turn, alike)
-        for turn, kind in enumerate(dict.fromkeys([*kinds, *(span.kind for span in drawn)]))
+        _trace(kind, style, alike)
+        for kind, style in zip(names, styles([(name, Bars.told_by) for name in names]), strict=True)
         if (alike := [span for span in drawn if span.kind == kind])
     ]
     end = until or max([span.end for span in drawn] + [rule.value for rule in moments]) or 1
@@ -60,9 +62,9 @@ def spans(
     return Chart(says, drawing, table)
 
 
-def _trace(kind: str, turn: int, alike: list[Span]) -> dict[str, Any]:
+def _trace(kind: str, style: Style, alike: list[Span]) -> dict[str, Any]:
     bars = Bars(kind, [span.row for span in alike], [span.end - span.start for span in alike])
-    upright = bars.trace(turn)
+    upright = bars.trace(style)
     return upright | {
         "orientation": "h",
         "marker": upright["marker"] | {"line": {"color": "#ffffff", "width": 0.5}},

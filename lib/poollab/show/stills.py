@@ -18,7 +18,7 @@ from poollab.show._still_panels import Panel, Trace
 LINE = 1.25  # the height of a line of text, in multiples of its size
 PATTERN = "\0"  # stands for the id of the still's patterns, until the rest is known
 
-# Every option that the course's charts use. A still leaves no other option out: it is not drawn.
+# Every option that the course's charts use. A figure with any other option gets no still.
 OPTIONS = re.compile(
     """data|layout|config|displayModeBar|responsive|meta|hover[a-z]+|height|margin|[lrtb]|family
     |(insidetext)?font|size|(paper_bg|plot_bg|bg|fg|grid|zeroline)?color|showlegend|legend[0-9]*
@@ -41,7 +41,8 @@ CHOICES = {
 def still(figure: dict[str, Any], width: int = 640) -> str:
     """Draw a figure that one of the course's charts made. For any other figure, return ""."""
     try:
-        return _draw(figure, width) if _is_known(figure) else ""
+        known = _is_known(figure) and not any("xaxis" in trace for trace in figure["data"])
+        return _draw(figure, width) if known else ""
     except LookupError, TypeError, ValueError:  # it relies on a default, or has dates or arrays
         return ""
 
@@ -89,7 +90,10 @@ def _draw(figure: dict[str, Any], width: int) -> str:
     parts.append(svg.group(patterns, "defs"))
     for suffix, panel in panels.items():
         heading = svg.plain(layout[f"legend{suffix}"].get("title", {}).get("text", ""))
-        legend = _legend_rows(panel.traces if layout["showlegend"] else [], x, size)
+        listed = [
+            one for one in panel.traces if layout["showlegend"] and one.get("showlegend", True)
+        ]
+        legend = _legend_rows(listed, x, size)
         tall = 1.4 * size * (len(legend) + bool(heading))
         low, high = panel.y.options.get("domain", (0, 1))
         panel.y.start = round(bottom - low * (bottom - 5))
