@@ -50,9 +50,9 @@ COLOURS = ("#8060d8", "#00a0be", "#be8264", "#467800", "#c80a78")
 
 # The shapes that tell series apart without colour, and those that belong to a meaning.
 SHAPES = {
-    "dash": ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot"),
+    "dash": ("solid", "dash", "dashdot", "dot", "longdash", "longdashdot"),
     "symbol": ("diamond", "triangle-down", "star", "cross", "diamond-open", "square-open"),
-    "pattern": ("", "\\", ".", "x", "+", "-", "|"),
+    "pattern": ("", "x", ".", "+", "-", "|", "\\"),
 }
 OWN_SHAPES: dict[str, dict[str, str]] = {
     "dash": {},
