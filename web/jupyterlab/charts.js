@@ -1,9 +1,12 @@
 // Draws a chart once, on the element of the chart that it replaces. Plotly's own extension starts
 // afresh and draws three times, once for a PNG, which is most of the time that a slider takes.
 // So this draws an explorer's redraws in JupyterLab, and every chart in JupyterLite.
+// It also gives the picture of the pool its player.
+import { play } from "./player.js";
 import { redraw } from "./redraw.js";
 
 const PLOTLY = "application/vnd.plotly.v1+json";
+const PICTURE = "application/vnd.poollab.picture+json";
 const REDRAW = "application/vnd.poollab.redraw+json";
 
 // JupyterLite shares the site's drawing, whose plotly is a quarter of the size.
@@ -52,6 +55,29 @@ export default function charts({ Widget }, { IRenderMimeRegistry }, inBrowser) {
     }
   }
 
+  // A new picture for an explorer takes over the last one's player, with its speed and its pause.
+  let spareStage;
+
+  class Picture extends Widget {
+    constructor() {
+      super();
+      this.node.append(spareStage ?? document.createElement("div"));
+      spareStage = undefined;
+      this.node.style.color = "var(--jp-content-font-color1)";
+    }
+
+    async renderModel({ data }) {
+      play(this.node.firstChild, data[PICTURE], data["image/svg+xml"]);
+    }
+
+    dispose() {
+      if (this.isDisposed) return;
+      if (this.node.closest(".poollab-explorer")) spareStage = this.node.firstChild;
+      setTimeout(() => (spareStage = undefined));
+      super.dispose();
+    }
+  }
+
   return {
     id: "poollab:charts",
     autoStart: true,
@@ -59,6 +85,7 @@ export default function charts({ Widget }, { IRenderMimeRegistry }, inBrowser) {
     activate(_, registry) {
       const add = (mimeType, createRenderer) =>
         registry.addFactory({ safe: true, mimeTypes: [mimeType], createRenderer }, 1);
+      add(PICTURE, () => new Picture());
       if (inBrowser) return add(PLOTLY, () => new Chart(drawAsTheSite));
       // Plotly's extension loads the library when it first draws.
       add(REDRAW, (options) =>

@@ -6,22 +6,13 @@ from html import escape
 from numbers import Real
 from typing import Any
 
+from poollab.show import stills
 from poollab.timing import about, figure
 
 PLOTLY = "application/vnd.plotly.v1+json"
 EXPLORER = "application/vnd.poollab.explorer+json"
 PICTURE = "application/vnd.poollab.picture+json"
 STILL = "image/svg+xml"
-
-# Told apart with any kind of colour blindness, and visible on white and on near-black.
-BLUE, ORANGE, GREEN, PINK, GOLD, GREY = COLOURS = (
-    "#2179b5",
-    "#d55e00",
-    "#009e73",
-    "#c2639b",
-    "#b58900",
-    "#808080",
-)
 
 _font = {"size": 14, "color": "#222222", "family": "system-ui, sans-serif"}
 
@@ -88,9 +79,10 @@ class Chart:
     def __repr__(self) -> str:
         return f"{self.says}\n{self.table}" if self.table else self.says
 
-    def picture(self) -> dict[str, Any]:
-        """The output for Jupyter. Its plain text is what the tests compare."""
-        return {PLOTLY: self.figure, "text/plain": repr(self)}
+    def picture(self, still: bool = True) -> dict[str, Any]:
+        """The output for Jupyter. The tests compare its plain text, and GitHub shows its still."""
+        svg = stills.still(self.figure) if still else ""
+        return {PLOTLY: self.figure, **({STILL: svg} if svg else {}), "text/plain": repr(self)}
 
     def caption(self) -> str:
         numbers = ""

@@ -3,12 +3,18 @@
 from typing import Any
 
 from poollab.load import Record, Run
-from poollab.show.chart import BLUE, ORANGE, PINK, Chart, Table, axis, plotly_figure
-from poollab.show.replays import add_replay
+from poollab.show.chart import Chart, Table, axis, plotly_figure
+from poollab.show.looks import BLUE, MEANINGS, ORANGE, PINK, Look
+from poollab.show.pictures import picture
 from poollab.timing import figure, ms
 
 MOST_REQUESTS = 60
-ENDINGS = {"timed out": "x", "refused": "square", "failed": "star", "unfinished": "triangle-right"}
+ENDINGS = {
+    "timed out": MEANINGS["timed out"],
+    "refused": MEANINGS["rejected"],
+    "failed": MEANINGS["failed"],
+    "unfinished": Look(PINK, "triangle-right"),
+}
 
 
 def timeline(
@@ -19,7 +25,7 @@ def timeline(
     until: float | None = None,
     measured: bool = False,
 ) -> Chart:
-    """Draw a run. `replay` adds a Play button, and `until` fixes the end of the time axis."""
+    """Draw a run. `replay` adds the moving picture, and `until` fixes the end of the time axis."""
     if not 1 <= len(run.records) <= MOST_REQUESTS:
         raise ValueError(
             f"A timeline draws 1 to {MOST_REQUESTS} requests, and this run has "
@@ -53,8 +59,6 @@ def timeline(
             dtick=1 + len(rows) // 13,
         ),
     )
-    if replay:
-        add_replay(drawing, run)
     header = ["Request", "Asked (ms)", "Waited (ms)", "Held (ms)", "Connection", "Outcome"]
     table = Table(
         header,
@@ -62,7 +66,8 @@ def timeline(
         measured=header[1:5] if measured else (),
     )
     ending = f"{'≈' if measured else ''}{figure(ms(run.duration))} ms"
-    return Chart(says or f"{run}, in {ending}.", drawing, table)
+    chart = Chart(says or f"{run}, in {ending}.", drawing, table)
+    return picture(run, chart=chart) if replay else chart
 
 
 def _bars(
@@ -95,6 +100,6 @@ def _endings(outcome: str, rows: list[tuple[int, Record]]) -> dict[str, Any]:
         "name": outcome,
         "x": [ms(record.ended) for _, record in ended],
         "y": [row for row, _ in ended],
-        "marker": {"symbol": ENDINGS[outcome], "color": PINK, "size": 11},
+        "marker": {"symbol": ENDINGS[outcome].symbol, "color": ENDINGS[outcome].colour, "size": 11},
         "cliponaxis": False,
     }

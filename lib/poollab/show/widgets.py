@@ -5,7 +5,7 @@ from typing import Any
 
 import ipywidgets
 
-from poollab.show.chart import EXPLORER, Chart, publish
+from poollab.show.chart import EXPLORER, PLOTLY, Chart, publish
 
 VIEW = "application/vnd.jupyter.widget-view+json"
 # Asks web/jupyterlab/charts.js for a quick redraw. Other front ends draw the figure as usual.
@@ -18,13 +18,14 @@ def display_explorer(
     answer: Callable[[list[int]], tuple[Chart | None, str]],
 ) -> None:
     controls = [_widget(**control) for control in described]
-    # A FigureWidget would hold megabytes of state and refuse a replay's frames.
+    # A FigureWidget would hold megabytes of state, and could not show the picture of the pool.
     picture = ipywidgets.Output(outputs=[_output(first.picture())])
     caption = ipywidgets.HTML(first.caption())
 
     def redraw(_: object) -> None:
         chart, words = answer([int(control.value) for control in controls])
-        picture.outputs = [_output(chart.picture() | {REDRAW: {}})] if chart else []
+        data = chart.picture(still=False) if chart else {}
+        picture.outputs = [_output(data | {REDRAW: {}} if PLOTLY in data else data)] if data else []
         caption.value = words
 
     for control in controls:

@@ -1,0 +1,103 @@
+"""What happened in a run, in the form that the picture draws. Times are in seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from poollab.load import Run
+
+State = Literal["opening", "idle", "checking", "broken", "leaked", "closed"]
+
+
+@dataclass(eq=False)
+class SeenConnection:
+    """Each state, from its time on. "In use" is not among them, because the checkouts say that."""
+
+    states: list[tuple[float, State]]
+
+
+@dataclass(eq=False)
+class SeenPool:
+    name: str = ""
+    size: int = 0  # 0 if it is not known
+    connections: list[SeenConnection] = field(default_factory=list)
+    is_proxy: bool = False  # a request used it while holding a connection of another pool
+    sees_states: bool = False  # if not, only its checkouts are known
+
+    @property
+    def title(self) -> str:
+        return self.name or ("Proxy" if self.is_proxy else "Pool")
+
+
+@dataclass(eq=False)
+class Checkout:
+    pool: SeenPool
+    asked: float
+    acquired: float | None = None
+    ended: float | None = None  # None if it was still going on at the end
+    outcome: str = ""
+    connection: SeenConnection | None = None
+    queries: list[tuple[float, bool]] = field(default_factory=list)  # when one began, or ended
+
+
+@dataclass(eq=False)
+class Attempt:
+    """One circle in the picture: a checkout, and any more that were made while it lasted."""
+
+    number: int
+    checkouts: list[Checkout]
+    kind: str = ""
+    is_retry: bool = False
+
+    @property
+    def first(self) -> Checkout:
+        return self.checkouts[0]
+
+
+@dataclass(repr=False)
+class Recording:
+    pools: list[SeenPool] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    cores: int = 0  # of a modelled database
+    duration: float = 0.0
+
+    def __repr__(self) -> str:
+        return f"<Recording of {len(self.attempts):,} requests: draw it with picture()>"
+
+
+def from_runs(runs: Mapping[str, Run], size: int) -> Recording:
+    """A `Run` knows only who held which connection, so a connection is idle at all other times."""
+    recording = Recording(duration=max((run.duration for run in runs.values()), default=0.0))
+    for name, run in runs.items():
+        pool = SeenPool(name, size)
+        recording.pools.append(pool)
+        numbers = sorted({one.connection or 0 for one in run.records if one.lent is not None})
+        connections = {number: SeenConnection([(0.0, "idle")]) for number in numbers}
+        pool.connections += connections.values()
+        checkouts = []
+        for one in run.records:
+            checkout = Checkout(pool, one.asked, one.lent)
+            if one.outcome != "unfinished":
+                checkout.ended = one.ended
+                checkout.outcome = one.outcome.replace("refused", "rejected")
+            if one.lent is not None:
+                checkout.connection = connections[one.connection or 0]
+            checkouts.append(checkout)
+        if 0 < size < len(numbers):  # some were replaced, so each lasts only while it is needed
+            pool.sees_states = True
+            for connection in connections.values():
+                connection.states = []
+            for checkout in checkouts:
+                _keep_open_for(checkout, run.duration)
+        recording.attempts += [Attempt(0, [checkout]) for checkout in checkouts]
+    recording.attempts.sort(key=lambda attempt: attempt.first.asked)
+    for number, attempt in enumerate(recording.attempts, 1):
+        attempt.number = number
+    return recording
+
+
+def _keep_open_for(checkout: Checkout, end_of_run: float) -> None:
+    if checkout.connection and checkout.acquired is not None:
+        end = end_of_run if checkout.ended is None else checkout.ended
+        times = [checkout.acquired, end, *(time for time, _ in checkout.connection.states)]
+        checkout.connection.states = [(min(times), "idle"), (max(times), "closed")]

@@ -1,0 +1,100 @@
+"""The picture's vocabulary, as SVG. In a template, `{}` is the place of a number."""
+
+from html import escape
+
+from poollab.show.looks import BLUE, GREY, MEANINGS, ORANGE, PINK
+
+RADIUS = 11  # of a request, where there is room. A smaller one is scaled down.
+SMALLEST_NUMBERED = 0.7  # the scale below which a number could not be read
+OUTLINES = {
+    "diamond": "M0-13 13 0 0 13-13 0z",
+    "square": "M-9-9h18v18h-18z",
+    "triangle-up": "M0-13 12 9h-24z",
+    "hourglass": "M-10-10h20l-4 10 4 10h-20l4-10z",
+    "x": "M0-7l5-5 7 7-5 5 5 5-7 7-5-5-5 5-7-7 5-5-5-5 7-7z",
+}
+LOOKS = MEANINGS | {"cancelled": MEANINGS["timed out"], "did not release": MEANINGS["failed"]}
+
+
+def tag(name: str, inside: str = "", **attributes: object) -> str:
+    listed = "".join(
+        f' {key.strip("_").replace("_", "-")}="'
+        f'{f"{round(value, 1):g}" if isinstance(value, float) else escape(str(value))}"'
+        for key, value in attributes.items()
+    )
+    return f"<{name}{listed}>{inside}</{name}>" if inside else f"<{name}{listed}/>"
+
+
+def text(words: str, x: float = 0, y: float = 0, anchor: str = "start", **more: object) -> str:
+    place = {"x": x, "y": y, "text_anchor": anchor != "start" and anchor}
+    return tag("text", escape(words), **{k: v for k, v in place.items() if v}, **more)
+
+
+def box(x: float, y: float, width: float, height: float, **look: object) -> str:
+    return tag("rect", x=x, y=y, width=width, height=height, **{"rx": 8} | look)
+
+
+def tinted(colour: str, strength: float = 0.2) -> dict[str, object]:
+    return {"fill": colour, "fill_opacity": str(strength), "stroke": colour}
+
+
+def request(meaning: str, other_kind: bool, retry: bool, digits: int) -> str:
+    colour, symbol = LOOKS[meaning]
+    if meaning in ("waiting", "in use", "served"):
+        symbol = "diamond" if other_kind else "circle"
+    solid = meaning == "in use"
+    look = tinted(colour, 1 if solid else 0.06 if meaning == "waiting" else 0.3)
+    form: dict[str, object] = {"r": 10} if symbol == "circle" else {"d": OUTLINES[symbol]}
+    outline = tag("circle" if symbol == "circle" else "path", "", **form, stroke_width=2, **look)
+    badge = tag("path", d="M4-11l8-5v10z", fill="currentColor") if retry else ""
+    ink = {"fill": "#fff"} if solid else {}
+    size = 11.5 if digits < 3 else 9
+    number = text("{}", 0, size * 0.35, "middle", font_size=size, **ink) if digits < 4 else ""
+    return outline + badge + number
+
+
+def ring(share_left: float) -> str:
+    """The time that a request has left. The player shortens it."""
+    return tag(
+        "circle",
+        r=13,
+        fill="none",
+        stroke="currentColor",
+        stroke_width=1.5,
+        stroke_dasharray=f"{82 * share_left:.0f} 99",
+        transform="rotate(-90)",
+    )
+
+
+def connection(state: str, length: float, height: float, named: bool) -> str:
+    """A tube, or a small cell if it is not `named`. Its origin is the middle of its left end."""
+    top, middle, r = -height / 2, length / 2, height / 2
+    dashes = {"stroke_dasharray": f"{height / 4:.1f}"}
+    looks: dict[str, dict[str, object]] = {
+        "closed": {
+            "fill": "none",
+            "stroke": GREY,
+            "stroke_opacity": 0.5,
+            "stroke_dasharray": "1 3",
+        },
+        "opening": {"fill": "none", "stroke": ORANGE, "stroke_width": 2, **dashes},
+        "idle": {"fill": "none", "stroke": GREY, "stroke_width": 1.5},
+        "checking": tinted(GREY, 0.3) | {"stroke_width": 2, **dashes},
+        "in use": tinted(BLUE, 0.2 if named else 0.55) | {"stroke_width": 2},
+        "broken": {"fill": "none", "stroke": PINK, "stroke_width": 2},
+        "leaked": tinted(PINK, 0.35) | {"stroke_width": 2},
+    }
+    round_ends = r if named else r / 2
+    drawn = box(0, top, length, height, rx=round_ends, **looks[state])
+    at = r + 3 if named else middle
+    if state == "broken":
+        cross = f"M{at - r * 0.6:.1f} {-r * 0.6:.1f}l{r * 1.2:.1f} {r * 1.2:.1f}"
+        cross += f"m0 {-r * 1.2:.1f}l{-r * 1.2:.1f} {r * 1.2:.1f}"
+        drawn += tag("path", d=cross, stroke=PINK, stroke_width=2.5)
+    elif sign := {"checking": "?", "leaked": "!"}.get(state):
+        drawn += text(sign, at, r * 0.55, "middle", font_size=height * 0.8, font_weight=700)
+    if named:
+        words = {"closed": "not open", "in use": "in use by {}", "checking": "health check"}
+        faint = {"fill_opacity": 0.7} if state == "closed" else {}
+        drawn += text(words.get(state, state), 30, 4.5, font_size=13, **faint)
+    return drawn
