@@ -43,7 +43,17 @@ def reveal(page, selector, **filters):
 
 
 def cell_with(page, text):
-    return reveal(page, ".jp-CodeCell", has=page.locator(".jp-InputArea-editor", has_text=text))
+    """The cell with this code or, if it is folded, with this label."""
+    code = page.locator(".jp-InputArea-editor, .jp-InputPlaceholder", has_text=text)
+    return reveal(page, ".jp-CodeCell", has=code)
+
+
+def uncover_all(page):
+    page.locator(FRONT).get_by_role("button", name="Uncover all results").click()
+
+
+def unfold_all(page):
+    menu(page, "View", "Expand All Code")
 
 
 def type_into(cell, text):

@@ -14,8 +14,8 @@
       shared = scope;
     },
     async get() {
-      const [charts, sitting, ...plugins] = await Promise.all(
-        ["charts.js", "sitting.js", "live.js", "replays.js", "slides.js"].map(own),
+      const [charts, sitting, guessing, ...plugins] = await Promise.all(
+        ["charts.js", "sitting.js", "guessing.js", "live.js", "slides.js"].map(own),
       );
       const widgets = await jupyters("@lumino/widgets");
       const [rendermime, notebook, coreutils, services] = await Promise.all(
@@ -26,6 +26,7 @@
       plugins.push(
         charts(widgets, rendermime, course?.inBrowser),
         sitting(widgets, notebook, coreutils, services, course),
+        guessing(widgets),
       );
       return () => ({ __esModule: true, default: plugins });
     },

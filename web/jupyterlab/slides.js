@@ -2,6 +2,7 @@
 // focus, but JupyterLab now gives the focus to a cell.
 const PRESENTING = '[data-jp-deck-mode="presenting"] .poollab-live .jp-Notebook';
 const ON_A_CELL = `${PRESENTING}.jp-mod-commandMode:not(.jp-mod-readWrite) .jp-Cell:focus`;
+const ON_A_GUESS = `${PRESENTING}:not(.jp-mod-readWrite) .poollab-added :focus`;
 const STEPS = { ArrowLeft: -1, PageUp: -1, ArrowRight: 1, PageDown: 1 };
 
 const startsSlide = (cell) => cell?.model.getMetadata("slideshow")?.slide_type === "slide";
@@ -27,7 +28,8 @@ export default {
     });
     for (const [key, step] of Object.entries(STEPS)) {
       const args = { step };
-      commands.addKeyBinding({ command: "poollab:turn-slide", args, keys: [key], selector: ON_A_CELL });
+      for (const selector of [ON_A_CELL, ON_A_GUESS])
+        commands.addKeyBinding({ command: "poollab:turn-slide", args, keys: [key], selector });
     }
 
     // Moving on from a slide's last cell would take its result off the screen unseen.
@@ -38,7 +40,7 @@ export default {
         return commands.execute(last ? "notebook:run-cell" : "notebook:run-cell-and-select-next");
       },
     });
-    for (const selector of [ON_A_CELL, `${PRESENTING}.jp-mod-editMode .jp-Cell .cm-editor`]) {
+    for (const selector of [ON_A_CELL, ON_A_GUESS, `${PRESENTING}.jp-mod-editMode .jp-Cell .cm-editor`]) {
       commands.addKeyBinding({ command: "poollab:run-on-slide", keys: ["Shift Enter"], selector });
     }
   },
