@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from poollab.show.chart import GREY, ORANGE, Chart, Table, axis, label, plotly_figure
+from poollab.show.chart import Chart, Table, axis, label, plotly_figure
+from poollab.show.looks import GREY, ORANGE
 
 MARKERS = {
     True: ("present", {"symbol": "square", "color": ORANGE, "size": 22}),
