@@ -16,15 +16,15 @@ html:
 sphinx:
   recursive_update: true
   config:
-    extensions:  # Jupyter Book's own, without sphinx_thebe, which names another host on each page
-      - sphinx_togglebutton
+    # Jupyter Book's own, without sphinx_thebe, which names another host on each page, and without
+    # sphinx_design and sphinx_togglebutton, whose files each page would load and none would use.
+    extensions:
       - sphinx_copybutton
       - myst_nb
       - jupyter_book
       - sphinx_comments
       - sphinx_external_toc
       - sphinx.ext.intersphinx
-      - sphinx_design
       - sphinx_book_theme
       - sphinxcontrib.mermaid
       - poollab.publish.extension

@@ -4,8 +4,7 @@ import pytest
 
 from poollab._errors import Refusal
 from poollab.cli import main
-from poollab.publish import assets, notebooks, pages
-from poollab.show.chart import PLOTLY
+from poollab.publish import assets, notebooks, pages, styles
 
 
 def test_a_folder_of_other_files_is_never_replaced(tmp_path, capsys):
@@ -27,6 +26,22 @@ def test_a_cells_code_cannot_break_out_of_the_page():
     for cell in notebook.cells:
         cell.source += "  # </script><script>"
     pages.prepare(notebook, PurePosixPath("lessons/welcome"))
-    (output,) = (output for cell in notebook.cells for output in cell.get("outputs", []))
-    assert PLOTLY not in output.data
-    assert output.data["text/html"].count("</script>") == 1
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
+    (explorer,) = (data for data in shown if "<form" in data.get("text/html", ""))
+    assert list(explorer) == ["text/html"]
+    assert explorer["text/html"].count("</script>") == 1
+
+
+def test_only_rules_that_can_never_apply_are_cut_from_a_style_sheet():
+    kept = [
+        ".used{a:b}",
+        "p,.unused{a:b}",
+        ".used:not(.unused){a:b}",
+        ":is(.unused,.used) a[href$='.pdf']{a:b}",
+        "@keyframes k{0%{a:b}12.5%{a:b}}",
+        "@font-face{src:url(a.woff)}",
+    ]
+    css = ".unused>.used,.other{a:b}".join(kept) + "@media print{p{a:b}.unused{a:b}}"
+    assert styles.without_unused_rules(css, {"used"}) == "".join(kept) + "@media print{p{a:b}}"

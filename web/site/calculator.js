@@ -1,13 +1,14 @@
 // Gives the calculator's fields and files to Python, and shows what comes back.
-import { draw, whenThemeChanges } from "./draw.js";
+import { whenWorthRetrying } from "./download.js";
 import * as python from "./python.js";
+import { View } from "./view.js";
 
 const LONGEST_WITH_A_TRACE_MS = 180_000;
 const root = document.querySelector(".poollab-calculator");
 const [form, status, result, chosen] = ["form", ".poollab-status", ".poollab-advice", ".poollab-chosen"]
   .map((selector) => root.querySelector(selector));
 const controls = [...form.querySelectorAll("[name]:not([type=file])")];
-let figure = JSON.parse(root.querySelector("script").textContent);
+const view = new View(result.querySelector(".poollab-view"), { figure: JSON.parse(root.querySelector("script").textContent) });
 let trace = { number: 0, files: [] };
 let busy = false;
 
@@ -19,11 +20,6 @@ const inputs = () => JSON.stringify([fields(), trace.number]);
 function setState(state, message) {
   root.dataset.state = state;
   status.textContent = message;
-}
-
-function drawChart() {
-  const plot = result.querySelector(".poollab-plot");
-  draw(plot, figure).catch((error) => (plot.textContent = `No chart, because ${error.message}.`));
 }
 
 function unfold(control) {
@@ -42,12 +38,11 @@ function show(answer) {
   }
   const title = (fold) => fold.firstChild.textContent;
   const open = [...result.querySelectorAll("details[open]")].map(title);
-  window.Plotly?.purge(result.querySelector(".poollab-plot"));
   result.innerHTML = answer.html; // Python has escaped every text in it
+  result.querySelector(".poollab-plot").replaceWith(view.element);
   for (const fold of result.querySelectorAll("details")) fold.open = open.includes(title(fold));
   setState("live", "This page’s address is now a link that keeps what you typed, but never a trace.");
-  figure = answer.figure;
-  drawChart();
+  view.show(answer);
 }
 
 // One question at a time, always about what the form has now: typing queues nothing.
@@ -119,7 +114,7 @@ result.addEventListener("click", async ({ target }) => {
   await navigator.clipboard?.writeText(target.nextSibling.textContent);
   target.textContent = navigator.clipboard ? "Copied" : "Selected: copy it";
 });
-whenThemeChanges(drawChart);
+whenWorthRetrying(() => root.dataset.state === "failed" && calculate());
 
 const link = new URLSearchParams(location.search);
 if (controls.some((control) => link.has(control.name))) {
@@ -129,7 +124,8 @@ if (controls.some((control) => link.has(control.name))) {
     if (valueOf(control)) unfold(control);
   }
   calculate();
+} else if (controls.some((control) => control.type === "text" && control.value !== control.defaultValue)) {
+  calculate(); // typed before this script had loaded
 } else {
   setState("ready", "This is an example. Type your own numbers, and the advice changes.");
-  drawChart();
 }

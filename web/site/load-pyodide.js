@@ -1,13 +1,11 @@
-// Pyodide's WebAssembly is the site's largest file, and not every host compresses that kind.
-// So the site keeps it gzipped, at a third of the size, and it is unpacked here.
+// Starts Pyodide from its gzipped WebAssembly, which is a third of the size.
+import { unpack } from "./download.js";
 import { loadPyodide as load } from "./pyodide/pyodide.mjs";
 
 export async function loadPyodide(options) {
   const folder = new URL("pyodide/", import.meta.url).href;
   // Fetched before Pyodide starts, because it would only log a failure and then wait for ever.
-  const wasm = await fetch(`${folder}pyodide.asm.wasm.packed`)
-    .then((packed) => new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).blob())
-    .catch(() => Promise.reject(new Error("Python did not load")));
+  const wasm = await unpack("pyodide/pyodide.asm.wasm");
   const plainFetch = fetch;
   globalThis.fetch = async (url, ...rest) =>
     String(url).endsWith("/pyodide.asm.wasm")

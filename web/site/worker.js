@@ -18,7 +18,7 @@ function mount(FS, { number, files }) {
   return [...new Set(files.map(({ name }) => `${folder}/${name.split("/")[0]}`))];
 }
 
-const started = start();
+const started = start().catch(() => Promise.reject(new Error("Python did not load")));
 
 onmessage = async ({ data: { trace, ...question } }) => {
   try {

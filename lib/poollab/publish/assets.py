@@ -21,9 +21,14 @@ VENDORED = {
         "pyodide",
         ["pyodide.mjs", "pyodide.asm.mjs", "python_stdlib.zip", "pyodide-lock.json"],
     ),
-    "plotly.js-basic-dist-min": ("plotly", ["plotly-basic.min.js", "LICENSE"]),
+    "plotly.js-basic-dist-min": ("plotly", ["LICENSE"]),
     "katex/dist": ("katex", ["katex.min.css", "fonts/*.woff2", "../LICENSE"]),
     "mermaid/dist": ("mermaid", ["*.esm.min.mjs", "chunks/*.mjs", "../LICENSE", "../*_NOTICES"]),
+}
+# The largest files, which are stored gzipped, since not every host compresses what it sends.
+PACKED = {
+    "pyodide/pyodide.asm.wasm": "pyodide",
+    "plotly.js-basic-dist-min/plotly-basic.min.js": "plotly",
 }
 
 
@@ -64,8 +69,8 @@ def copy_assets(assets: Path) -> None:
                 inside = file.relative_to(node_modules / package).as_posix().removeprefix("../")
                 (assets / name / inside).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, assets / name / inside)
-    wasm = (node_modules / "pyodide" / "pyodide.asm.wasm").read_bytes()  # see load-pyodide.js
-    (assets / "pyodide" / "pyodide.asm.wasm.packed").write_bytes(gzip.compress(wasm, 6, mtime=0))
+    for source, name in PACKED.items():
+        write_packed(assets / name / Path(source).name, (node_modules / source).read_bytes())
     copy_scripts("site", assets)
     write_zip(assets / "poollab.zip", library_files())
 
@@ -86,6 +91,11 @@ def library_files() -> dict[str, bytes]:
         for file in sorted(folder.rglob("*"))
         if file.suffix in (".py", ".sql", ".toml", ".csv", ".log")
     }
+
+
+def write_packed(path: Path, content: bytes) -> None:
+    """For `web/site/download.js`. Some hosts would unpack a file whose name ends in .gz."""
+    path.with_name(f"{path.name}.packed").write_bytes(gzip.compress(content, 6, mtime=0))
 
 
 def write_zip(path: Path, files: dict[str, bytes]) -> None:

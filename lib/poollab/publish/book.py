@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from poollab._errors import PYTHON, Refusal
-from poollab.publish import assets, lite
+from poollab.publish import assets, frames, lite, styles
 
 MARK = ".poollab-site"
 
@@ -27,11 +27,13 @@ def build(out: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         jupyter_book = Path(sysconfig.get_path("scripts"), "jupyter-book")
         options = ["--quiet", "--warningiserror", "--keep-going", "--path-output", scratch]
-        print("Building the pages.", flush=True)
-        assets.run([jupyter_book, "build", root, *options], "The pages could not be built.")
         site = Path(scratch, "_build", "html")
-        print("Building JupyterLite.", flush=True)
-        lite.build(site, Path(scratch, "lite"))
+        with frames.added_to(site / "_static" / "poollab" / "frames"):
+            print("Building the pages.", flush=True)
+            assets.run([jupyter_book, "build", root, *options], "The pages could not be built.")
+            styles.trim(site)
+            print("Building JupyterLite.", flush=True)
+            lite.build(site, Path(scratch, "lite"))
         (site / MARK).write_text("`poollab book` replaces this folder.\n", encoding="utf-8")
         if out.exists():
             shutil.rmtree(out)
@@ -47,9 +49,13 @@ class _Files(SimpleHTTPRequestHandler):
         pass
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64  # a page asks for many files at once, and one that is refused waits 1 s
+
+
 def server(folder: Path) -> ThreadingHTTPServer:
     """A server for a folder, on a free port that only this machine can reach."""
-    return ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Files, directory=str(folder)))
+    return _Server(("127.0.0.1", 0), functools.partial(_Files, directory=str(folder)))
 
 
 def serve(folder: Path) -> None:

@@ -22,7 +22,7 @@ def build(site: Path, scratch: Path) -> None:
     shared = site / "_static" / "poollab"
     preloaded = lite_packages.add_to(shared / "pyodide")
     # Fetched only for a student's own figure, of a kind that the course's charts do not use.
-    (shared / "plotly/plotly.min.js").write_text(get_plotlyjs(), encoding="utf-8")
+    assets.write_packed(shared / "plotly/plotly.min.js", get_plotlyjs().encode())
 
     course = handout.describe(_copy_lessons(scratch / "files"), "lite")
     kernel = {

@@ -1,4 +1,4 @@
-"""Turn a notebook's saved charts and explorers into HTML for `web/site/page.js`."""
+"""Turn a notebook's saved charts, pictures and explorers into HTML for `web/site/page.js`."""
 
 from pathlib import PurePosixPath
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 import jinja2
 from nbformat import v4
 
+from poollab.publish import frames, worker
 from poollab.publish.assets import WEB
 from poollab.servers import requirements
-from poollab.show.chart import EXPLORER, PLOTLY
+from poollab.show.chart import EXPLORER, PICTURE, PLOTLY
+from poollab.show.stills import still
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(WEB / "site/templates"),
@@ -18,6 +20,7 @@ _templates = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
 )
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+_templates.filters["still"] = still
 
 
 def render(template: str, **values: Any) -> str:
@@ -27,20 +30,18 @@ def render(template: str, **values: Any) -> str:
 def prepare(notebook: Any, page: PurePosixPath) -> None:
     is_lab = page.parent.name == "labs"
     notebook.cells.insert(1, lab_notice(page.name) if is_lab else _launch_button(page.name))
-    model: list[str] = []
-    for cell in notebook.cells:
+    explorers = frames.explorers(notebook)
+    for index, cell in enumerate(notebook.cells):
         if cell.cell_type != "code":
             continue
         saved, cell.outputs = iter(cell.outputs), []
         for output in saved:
             data = output.get("data", {})
-            if PLOTLY in data:
+            if PLOTLY in data or PICTURE in data:
                 caption = next(saved).data["text/html"]  # a chart's caption always follows it
-                html = _figure(data, caption, cells=[*model, cell.source])
+                html = _figure(data, caption, explorers.get(index, ()))
                 output = v4.new_output("display_data", {"text/html": html})
             cell.outputs.append(output)
-        if "model" in cell.metadata.get("tags", []):
-            model.append(cell.source)
 
 
 def lab_notice(name: str) -> Any:
@@ -68,8 +69,10 @@ def _launch_button(name: str) -> Any:
     )
 
 
-def _figure(data: dict[str, Any], caption: str, cells: list[str]) -> str:
-    content = {"figure": data[PLOTLY]}
+def _figure(data: dict[str, Any], caption: str, cells: frames.Cells) -> str:
+    content = worker.frame(data, caption)
+    in_html = {part: content.pop(part) for part in ("still", "caption")}
     if EXPLORER in data:
-        content |= {"cells": cells, "controls": data[EXPLORER]["controls"]}
-    return render("figure.html", content=content, caption=caption)
+        controls = data[EXPLORER]["controls"]
+        content |= {"cells": cells, "controls": controls, "frames": frames.name_for(cells)}
+    return render("figure.html", content=content, **in_html)
