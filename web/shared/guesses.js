@@ -58,7 +58,7 @@ export class Guess {
     const footer = make("p", { className: "poollab-guess-footer" }, this.status, this.action);
     const question = make("div", { className: "poollab-question" }, ...this.question);
     const form = this.unit === undefined ? this.choices() : this.numberForm();
-    const properties = { className: "poollab-guess", role: "group", ariaLabel: words(question), tabIndex: -1 };
+    const properties = { className: "poollab-guess", role: "group", ariaLabel: words(question) };
     this.card = make("div", properties, question, form, footer);
     this.outcome = make("div", { className: "poollab-outcome" });
   }
