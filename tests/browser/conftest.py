@@ -3,6 +3,7 @@ import sys
 import threading
 from urllib.parse import urlsplit
 
+import firefox
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -11,13 +12,34 @@ from poollab.publish import book
 expect.set_options(timeout=90_000)
 
 
+def pytest_generate_tests(metafunc):
+    if firefox.runs_function(metafunc.definition.nodeid):
+        both = [pytest.param(None, id=pytest.HIDDEN_PARAM), "firefox"]
+        metafunc.parametrize("browser", both, indirect=True)
+
+
+def pytest_collection_modifyitems(items):
+    """Of a function with parameters, Firefox runs only the cases that are listed."""
+    items[:] = [
+        item
+        for item in items
+        if not (hasattr(item, "callspec") and item.callspec.params.get("browser") == "firefox")
+        or firefox.runs_case(item.nodeid)
+    ]
+
+
 @pytest.fixture(scope="package")
-def browser(need):
-    (chromium,) = need("chromium")
-    # No name resolves, so nothing can reach another host, from a page or from a worker.
-    closed = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+def browser(request, need):
+    """Chromium and, for the tests that firefox.py lists, Firefox too."""
+    name = getattr(request, "param", None) or "chromium"
+    (program,) = need(name)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=closed)
+        if name == "firefox":
+            yield firefox.launch(playwright, program)
+        else:
+            # No name resolves, so nothing can reach another host, from a page or from a worker.
+            closed = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+            yield playwright.chromium.launch(executable_path=program, args=closed)
 
 
 @pytest.fixture
