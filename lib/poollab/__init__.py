@@ -24,7 +24,7 @@ The labs' helpers.
     scratch         a temporary folder
 
 The machinery. It runs the course, and you do not need to read it.
-    show            charts, sliders and quizzes
+    show            the pool's picture, charts, sliders and quizzes
     practice        the checks of the exercises
     sizing          from a recording of real traffic to a pool size
     publish         from the notebooks to the site and the other editions

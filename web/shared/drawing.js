@@ -30,6 +30,7 @@ export class Drawing {
     this.times = JSON.parse(scene.times);
     this.counted = new Map(JSON.parse(scene.counted));
     this.looks = [];
+    this.followed = scene.follow;
     this.ring = group(scene.ring).firstChild;
     this.zones = scene.zones.map((zone) => JSON.parse(zone));
 
@@ -109,17 +110,17 @@ export class Drawing {
       }
       const [, zone, look] = circle.track[at];
       while (circle.track[at - 1]?.[1] === zone) at--;
-      present[zone].push({ circle, look, since: circle.track[at][0], first: !at });
+      present[zone].push({ circle, look, since: circle.track[at][0], before: this.zones[circle.track[at - 1]?.[1]] });
     }
     present.forEach((crowd, number) => {
       const [seats, scale, via, newestFirst] = this.zones[number];
       crowd.sort((one, other) => one.since - other.since);
       if (newestFirst) crowd.reverse();
-      crowd.forEach(({ circle, look, first }, rank) => {
+      crowd.forEach(({ circle, look, before }, rank) => {
         if (!seats[rank]) return this.remove(circle);
         if (!circle.node) {
           circle.node = this.layer.appendChild(document.createElementNS(SVG, "g"));
-          circle.at = first || newestFirst ? circle.origin : seats[rank];
+          circle.at = before ? (before[0].at(-1) ?? seats[rank]) : circle.origin;
           circle.way = [];
         }
         const stops = circle.zone === number ? circle.way.slice(0, -1) : via.filter(([x]) => x > circle.at[0]);
@@ -150,7 +151,8 @@ export class Drawing {
       }
       set(node, { transform: `translate(${circle.at.join(" ")}) scale(${circle.scale})` });
     }
-    node.classList.toggle("poollab-followed", circle.number === this.followed);
+    if (circle.number !== this.followed) circle.mark?.remove();
+    else if (circle.mark?.parentNode !== node) node.append((circle.mark = group(this.scene.highlight)));
     if (ring && time < ring[2]) {
       circle.arc ??= this.ring.cloneNode();
       if (circle.arc.parentNode !== node) node.append(circle.arc);

@@ -11,13 +11,16 @@ from poollab import _validate
 from poollab.load import Run
 from poollab.show import stills
 from poollab.show.chart import PICTURE, STILL, Chart, Table
+from poollab.show.history import History
 from poollab.show.recording import Recording, from_runs
 from poollab.show.scene import Scene
+from poollab.show.scene_formats import for_player, frame
 from poollab.show.shapes import tag
 from poollab.show.stage import WIDTH
 
 MOST_REQUESTS = 50_000
 MOST_POOLS = 30
+MOST_CONNECTIONS = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +47,7 @@ def picture(
     until: float | None = None,
     notes: Mapping[float, str] | None = None,
     at: float | None = None,
+    follow: int | None = None,
     paused: bool = False,
     repeat: bool = False,
     room: int = 0,
@@ -62,31 +66,33 @@ def picture(
     end = _validate.seconds_or_none("until", until) or recording.duration
     if _validate.seconds("start", start) > end:
         raise ValueError(f"start ({start} s) is after the end of the picture ({end:g} s).")
-    scene = Scene(
+    deadline, notes = _validate.seconds_or_none("deadline", deadline), notes or {}
+    history = History(
         recording,
-        servers=servers,
-        cores=recording.cores if cores is None else _validate.count("cores", cores, least=0),
-        deadline=_validate.seconds_or_none("deadline", deadline),
-        window=(start, end),
-        notes=notes or {},
-        room=room,
+        (start, end),
+        deadline,
+        [*notes, *([] if at is None else [_validate.seconds("at", at)])],
     )
-    moment = _busiest(scene) if at is None else min(scene.moment(at), len(scene.times) - 1)
+    cores = recording.cores if cores is None else _validate.count("cores", cores, least=0)
+    scene = Scene(history, servers=servers, cores=cores, notes=notes, room=room)
+    moment = _busiest(history) if at is None else min(history.moment(at), len(history.times) - 1)
     holds = [
         one.ended - one.acquired
-        for one in scene.checkouts
+        for one in history.checkouts
         if one.ended is not None and one.acquired is not None
     ]
     playing = {
         "still": moment,
+        "follow": follow,
         "paused": paused,
         "repeat": repeat,
         "hold": float(f"{statistics.median(holds or [0]) or (end - start) / 8 or 1:.3g}"),
         "chartUnit": _seconds_in_a_unit(chart) if chart else 1,
     }
-    says = says or (chart.says if chart else _outcomes(scene, measured))
-    table = chart.table if chart else _table(scene, recording, measured)
-    return Picture(says, {}, table, scene.data() | playing, _still(scene, moment, chart))
+    says = says or (chart.says if chart else _outcomes(history, measured))
+    table = chart.table if chart else _table(history, measured)
+    still = _still(scene, moment, follow, chart)
+    return Picture(says, {}, table, for_player(scene) | playing, still)
 
 
 def _recording(run: object, size: int, names: Sequence[str]) -> Recording:
@@ -109,6 +115,8 @@ def _recording(run: object, size: int, names: Sequence[str]) -> Recording:
             f"A picture draws up to {MOST_REQUESTS:,} requests and {MOST_POOLS} pools. "
             f"This run has {len(run.attempts):,} requests and {len(run.pools)} pools."
         )
+    if any(pool.size > MOST_CONNECTIONS for pool in run.pools):
+        raise ValueError(f"A picture draws pools of up to {MOST_CONNECTIONS:,} connections.")
     if names and len(names) != len(run.pools):
         raise ValueError(f"There are {len(run.pools)} pools, but {len(names)} names: {names}")
     several = [pool for pool in run.pools if not pool.is_proxy]
@@ -119,10 +127,10 @@ def _recording(run: object, size: int, names: Sequence[str]) -> Recording:
     return run
 
 
-def _busiest(scene: Scene) -> int:
+def _busiest(history: History) -> int:
     """The moment that says most: many requests are present, and some have already left."""
-    present = zip(*map(scene.total, ("waiting", "holding", "running")), strict=True)
-    left = [scene.total(outcome) for outcome in scene.outcomes]
+    present = zip(*map(history.total, ("waiting", "holding", "running")), strict=True)
+    left = [history.total(outcome) for outcome in history.outcomes]
     counts = list(map(sum, present))
     crowded = [at for at, count in enumerate(counts) if count >= 0.6 * max(counts)]
     return max(crowded, key=lambda at: (sum(total[at] > 0 for total in left), counts[at]))
@@ -135,28 +143,28 @@ def _seconds_in_a_unit(chart: Chart) -> float:
     return 0.001 if unit[1] == "ms" else 1
 
 
-def _outcomes(scene: Scene, measured: bool) -> str:
-    counts = Counter({one: scene.total(one)[-1] for one in reversed(scene.outcomes)})
-    counts["unfinished"] = len(scene.attempts) - counts.total()
+def _outcomes(history: History, measured: bool) -> str:
+    counts = Counter({one: history.total(one)[-1] for one in reversed(history.outcomes)})
+    counts["unfinished"] = len(history.attempts) - counts.total()
     if measured:  # which outcomes occur can differ between runs, too
-        return f"≈{counts['served']:,} of ≈{len(scene.attempts):,} requests are served."
+        return f"≈{counts['served']:,} of ≈{len(history.attempts):,} requests are served."
     return ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count) + "."
 
 
-def _table(scene: Scene, recording: Recording, measured: bool) -> Table:
+def _table(history: History, measured: bool) -> Table:
     header = ["Pool", "Size", "Checkouts asked for", "Most waiting", "Most in use"]
-    asked = Counter(checkout.pool for checkout in scene.checkouts)
+    asked = Counter(checkout.pool for checkout in history.checkouts)
     rows = [
         [pool.title, pool.size, asked[pool]]
-        + [max(scene.total(what, [pool])) for what in ("waiting", "in use")]
-        for pool in recording.pools
+        + [max(history.total(what, [pool])) for what in ("waiting", "in use")]
+        for pool in history.pools
     ]
     return Table(header, rows, measured=header[1:] if measured else ())
 
 
-def _still(scene: Scene, moment: int, chart: Chart | None) -> str:
+def _still(scene: Scene, moment: int, follow: int | None, chart: Chart | None) -> str:
     height = total = round(scene.stage.height + 4)
-    moving = tag("g", "\n".join(["", *scene.frame(moment), ""]), class_="moving")
+    moving = tag("g", "\n".join(["", *frame(scene, moment, follow), ""]), class_="moving")
     drawing = "\n".join(["", *scene.stage.drawn, moving, ""])
     parts = [tag("svg", drawing, viewBox=f"0 0 {WIDTH} {height}", width=WIDTH, height=height)]
     if chart:

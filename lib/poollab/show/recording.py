@@ -1,5 +1,6 @@
 """What happened in a run, in the form that the picture draws. Times are in seconds."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,6 +15,7 @@ class SeenConnection:
     """Each state, from its time on. "In use" is not among them, because the checkouts say that."""
 
     states: list[tuple[float, State]]
+    number: int = 0  # in its Run, if it comes from one
 
 
 @dataclass(eq=False)
@@ -38,6 +40,10 @@ class Checkout:
     outcome: str = ""
     connection: SeenConnection | None = None
     queries: list[tuple[float, bool]] = field(default_factory=list)  # when one began, or ended
+
+    @property
+    def until(self) -> float:
+        return math.inf if self.ended is None else self.ended
 
 
 @dataclass(eq=False)
@@ -65,6 +71,14 @@ class Recording:
         return f"<Recording of {len(self.attempts):,} requests: draw it with picture()>"
 
 
+def mark_leaked(recording: Recording, connection: SeenConnection) -> None:
+    """Its pool has lost it. That happened at its last release, unless it is still held."""
+    checkouts = (one for attempt in recording.attempts for one in attempt.checkouts)
+    last = max((one.until for one in checkouts if one.connection is connection), default=0.0)
+    if last < math.inf:
+        connection.states.append((last, "leaked"))
+
+
 def from_runs(runs: Mapping[str, Run], size: int) -> Recording:
     """A `Run` knows only who held which connection, so a connection is idle at all other times."""
     recording = Recording(duration=max((run.duration for run in runs.values()), default=0.0))
@@ -72,10 +86,12 @@ def from_runs(runs: Mapping[str, Run], size: int) -> Recording:
         pool = SeenPool(name, size)
         recording.pools.append(pool)
         numbers = sorted({one.connection or 0 for one in run.records if one.lent is not None})
-        connections = {number: SeenConnection([(0.0, "idle")]) for number in numbers}
+        connections = {number: SeenConnection([(0.0, "idle")], number) for number in numbers}
         pool.connections += connections.values()
         checkouts = []
         for one in run.records:
+            if one.wait < 0 or one.hold < 0 or not 0 <= one.asked <= one.ended < math.inf:
+                raise ValueError(f"asked, lent and ended must be times, in that order: {one}")
             checkout = Checkout(pool, one.asked, one.lent)
             if one.outcome != "unfinished":
                 checkout.ended = one.ended
@@ -98,6 +114,6 @@ def from_runs(runs: Mapping[str, Run], size: int) -> Recording:
 
 def _keep_open_for(checkout: Checkout, end_of_run: float) -> None:
     if checkout.connection and checkout.acquired is not None:
-        end = end_of_run if checkout.ended is None else checkout.ended
+        end = min(checkout.until, end_of_run)
         times = [checkout.acquired, end, *(time for time, _ in checkout.connection.states)]
         checkout.connection.states = [(min(times), "idle"), (max(times), "closed")]

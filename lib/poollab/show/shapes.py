@@ -1,6 +1,8 @@
 """The picture's vocabulary, as SVG. In a template, `{}` is the place of a number."""
 
+import functools
 from html import escape
+from typing import Any
 
 from poollab.show.looks import BLUE, GREY, MEANINGS, ORANGE, PINK
 
@@ -16,7 +18,7 @@ OUTLINES = {
 LOOKS = MEANINGS | {"cancelled": MEANINGS["timed out"], "did not release": MEANINGS["failed"]}
 
 
-def tag(name: str, inside: str = "", **attributes: object) -> str:
+def tag(name: str, inside: str = "", **attributes: Any) -> str:
     listed = "".join(
         f' {key.strip("_").replace("_", "-")}="'
         f'{f"{round(value, 1):g}" if isinstance(value, float) else escape(str(value))}"'
@@ -25,32 +27,38 @@ def tag(name: str, inside: str = "", **attributes: object) -> str:
     return f"<{name}{listed}>{inside}</{name}>" if inside else f"<{name}{listed}/>"
 
 
-def text(words: str, x: float = 0, y: float = 0, anchor: str = "start", **more: object) -> str:
+def text(words: str, x: float = 0, y: float = 0, anchor: str = "start", **more: Any) -> str:
     place = {"x": x, "y": y, "text_anchor": anchor != "start" and anchor}
     return tag("text", escape(words), **{k: v for k, v in place.items() if v}, **more)
 
 
-def box(x: float, y: float, width: float, height: float, **look: object) -> str:
-    return tag("rect", x=x, y=y, width=width, height=height, **{"rx": 8} | look)
+def box(x: float, y: float, width: float, height: float, **look: Any) -> str:
+    return tag("rect", "", x=x, y=y, width=width, height=height, **{"rx": 8} | look)
 
 
-def tinted(colour: str, strength: float = 0.2) -> dict[str, object]:
+def tinted(colour: str, strength: float = 0.2) -> dict[str, Any]:
     return {"fill": colour, "fill_opacity": str(strength), "stroke": colour}
 
 
+@functools.cache
 def request(meaning: str, other_kind: bool, retry: bool, digits: int) -> str:
     colour, symbol = LOOKS[meaning]
     if meaning in ("waiting", "in use", "served"):
         symbol = "diamond" if other_kind else "circle"
     solid = meaning == "in use"
     look = tinted(colour, 1 if solid else 0.06 if meaning == "waiting" else 0.3)
-    form: dict[str, object] = {"r": 10} if symbol == "circle" else {"d": OUTLINES[symbol]}
+    form: dict[str, Any] = {"r": 10} if symbol == "circle" else {"d": OUTLINES[symbol]}
     outline = tag("circle" if symbol == "circle" else "path", "", **form, stroke_width=2, **look)
     badge = tag("path", d="M4-11l8-5v10z", fill="currentColor") if retry else ""
     ink = {"fill": "#fff"} if solid else {}
     size = 11.5 if digits < 3 else 9
     number = text("{}", 0, size * 0.35, "middle", font_size=size, **ink) if digits < 4 else ""
     return outline + badge + number
+
+
+def note(words: str) -> str:
+    size = min(14, 760 / max(1, len(words)))  # so that a long one still fits
+    return text(words.replace("{}", "{ }"), font_weight=700, font_size=size)
 
 
 def ring(share_left: float) -> str:
@@ -66,11 +74,12 @@ def ring(share_left: float) -> str:
     )
 
 
+@functools.lru_cache(256)
 def connection(state: str, length: float, height: float, named: bool) -> str:
     """A tube, or a small cell if it is not `named`. Its origin is the middle of its left end."""
     top, middle, r = -height / 2, length / 2, height / 2
     dashes = {"stroke_dasharray": f"{height / 4:.1f}"}
-    looks: dict[str, dict[str, object]] = {
+    looks: dict[str, dict[str, Any]] = {
         "closed": {
             "fill": "none",
             "stroke": GREY,
@@ -95,6 +104,9 @@ def connection(state: str, length: float, height: float, named: bool) -> str:
         drawn += text(sign, at, r * 0.55, "middle", font_size=height * 0.8, font_weight=700)
     if named:
         words = {"closed": "not open", "in use": "in use by {}", "checking": "health check"}
-        faint = {"fill_opacity": 0.7} if state == "closed" else {}
+        faint: dict[str, Any] = {"fill_opacity": 0.7} if state == "closed" else {}
         drawn += text(words.get(state, state), 30, 4.5, font_size=13, **faint)
     return drawn
+
+
+FOLLOWED = tag("circle", r=15, fill="none", stroke="currentColor", stroke_width=3)

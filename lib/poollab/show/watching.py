@@ -14,7 +14,15 @@ from poollab.clock import _VirtualLoop
 from poollab.database_model import Database
 from poollab.load import Lender
 from poollab.pool import Pool, PoolFull
-from poollab.show.recording import Attempt, Checkout, Recording, SeenConnection, SeenPool, State
+from poollab.show.recording import (
+    Attempt,
+    Checkout,
+    Recording,
+    SeenConnection,
+    SeenPool,
+    State,
+    mark_leaked,
+)
 
 
 @dataclass
@@ -59,20 +67,14 @@ class Watcher(Recording):
         self._tasks: dict[Checkout, asyncio.Task[Any] | None] = {}
         undo.callback(self._finish)
 
-    def watch[P: Lender](
-        self, pool: P, name: str = "", *, size: int = 0, connections: Iterable[Any] = ()
-    ) -> P:
-        """Record a pool of your own, another library's, or a `Pool` that was made earlier.
-
-        `connections` are those of a pool that never opens or closes any. If it has a list called
-        `idle`, that is the default. One of them that the pool loses is drawn as leaked.
-        """
+    def watch[P: Lender](self, pool: P, name: str = "", *, size: int = 0) -> P:
+        """Record a pool of your own, another library's, or a `Pool` that was made earlier."""
         if id(pool) not in self._watched:
             self.pools.append(seen := SeenPool(name, size))
             if isinstance(pool, Pool):
                 self._watched[id(pool)] = _LibraryPool(self, seen, pool)
             else:
-                self._watched[id(pool)] = _OtherPool(self, seen, pool, connections)
+                self._watched[id(pool)] = _OtherPool(self, seen, pool)
         self._watched[id(pool)].seen.name = name
         return pool
 
@@ -86,9 +88,10 @@ class Watcher(Recording):
 
     def now(self) -> float:
         loop = asyncio.get_running_loop()
+        time = loop.time()
         if self._origin is None:
-            self._origin = 0.0 if isinstance(loop, _VirtualLoop) else loop.time()
-        time = round(loop.time() - self._origin, 9)
+            self._origin = 0.0 if isinstance(loop, _VirtualLoop) else time
+        time = round(time - self._origin, 9)
         self.duration = max(self.duration, time)
         return time
 
@@ -116,7 +119,7 @@ class Watcher(Recording):
                 checkout.outcome = "served"
             case PoolFull():
                 checkout.outcome = "rejected"
-            # Some libraries' PoolTimeout is no TimeoutError. `_finish` looks again at a cancellation.
+            # Another library's PoolTimeout may be no TimeoutError. `_finish` sorts cancellations.
             case _ if "Timeout" in type(error).__name__ or type(error) is asyncio.CancelledError:
                 checkout.outcome = "timed out"
             case _:
@@ -134,7 +137,7 @@ class Watcher(Recording):
 
 
 class _Watch:
-    """What is the same for every kind of pool: its connections, and the queries on modelled ones."""
+    """What every kind of pool has: its connections, and the queries on modelled ones."""
 
     def __init__(self, watcher: Watcher, seen: SeenPool) -> None:
         self.watcher, self.seen = watcher, seen
@@ -200,7 +203,12 @@ class _LibraryPool(_Watch):
 
     def _after(self, owner: object, method: str, then: Callable[..., None]) -> None:
         first = getattr(owner, method)
-        self.watcher.replace(owner, method, lambda *given: (first(*given), then(*given))[0])
+
+        def both(*given: Any) -> None:
+            first(*given)
+            then(*given)
+
+        self.watcher.replace(owner, method, both)
 
     async def acquire(self, *arguments: Any, **options: Any) -> Any:
         checkout = self.watcher.ask(self.seen)
@@ -276,24 +284,25 @@ class _LibraryPool(_Watch):
 
 
 class _OtherPool(_Watch):
-    """Any pool with a `connection()` method. Only its checkouts can be seen."""
+    """Any pool with a `connection()` method. If it has an `idle` list, its leaks are seen too."""
 
-    def __init__(self, watcher: Watcher, seen: SeenPool, pool: Any, fixed: Iterable[Any]) -> None:
+    def __init__(self, watcher: Watcher, seen: SeenPool, pool: Any) -> None:
         super().__init__(watcher, seen)
         if not callable(getattr(pool, "connection", None)):
             raise TypeError(f"watch() takes a pool that has a connection() method, not {pool!r}.")
         self.pool, self.plain_connection = pool, pool.connection
-        self.fixed = {self.find(one): one for one in list(fixed) or self._idle() or ()}
-        self.checkouts: list[Checkout] = []
+        self.at_first = self._idle()
+        for connection in self.at_first:
+            self.find(connection)
         watcher.replace(pool, "connection", self.connection)
 
-    def _idle(self) -> list[Any] | None:
+    def _idle(self) -> list[Any]:
         idle = getattr(self.pool, "idle", None)
-        return list(idle) if isinstance(idle, Iterable) else None
+        return list(idle) if isinstance(idle, Iterable) else []
 
     @asynccontextmanager
     async def connection(self, *arguments: Any, **options: Any) -> AsyncIterator[Any]:
-        self.checkouts.append(checkout := self.watcher.ask(self.seen))
+        checkout = self.watcher.ask(self.seen)
         try:
             async with self.plain_connection(*arguments, **options) as connection:
                 self.acquired(checkout, connection)
@@ -307,16 +316,6 @@ class _OtherPool(_Watch):
 
     def finish(self) -> None:
         idle = self._idle()
-        for seen, connection in self.fixed.items():
-            free_from = self.holder[seen].ended if seen in self.holder else 0.0
-            if free_from is None:
-                continue
-            if idle is None:  # then the sign of a leak is that somebody waited in vain
-                lost = any(
-                    one.acquired is None and (one.ended is None or one.ended > free_from)
-                    for one in self.checkouts
-                )
-            else:
-                lost = connection not in idle
-            if lost:
-                seen.states.append((free_from, "leaked"))
+        for connection in self.at_first:
+            if connection not in idle:
+                mark_leaked(self.watcher, self.find(connection))
