@@ -1,8 +1,10 @@
 """Checks for lesson 02. A student's pool must treat the same callers as the library's does."""
 
 import asyncio
+import copy
 import random
 import re
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +19,8 @@ from poollab.practice._cases import seeded, trying
 from poollab.practice._checking import Wrong, briefly, exercise, explain
 from poollab.practice._endings import RequestFailed
 from poollab.practice._pools import hold
-from poollab.show import timeline
+from poollab.show import Chart, picture, timeline
+from poollab.show.recording import from_runs, mark_leaked
 from poollab.timing import figure, ms
 
 PoolClass = Callable[[list[Connection], float], Lender]
@@ -180,7 +183,7 @@ def _mixed_trial(chance: random.Random, races: bool) -> Trial:
                 cancels_next=twist > 3 and races and size == 1,
             )
         )
-    advice = "Follow each connection on the timeline."
+    advice = "Play the picture, and follow each connection."
     return Trial("", advice, callers, size, timeout=chance.randint(3, 9) / 100)
 
 
@@ -224,12 +227,19 @@ async def _holders_after_a_timeout_at_the_hand_off(kind: PoolClass) -> int:
     return holders
 
 
+class _Fault(NamedTuple):
+    words: str
+    at: float  # when it first shows
+    request: int | None = None
+
+
 class _Attempt:
     """One trial of one pool. Unlike `drive`, it keeps its records however the pool goes wrong."""
 
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         self.run = Run([])
+        self.idle: object = None  # the pool's idle list at the end, if it has one by that name
         self._records: list[Record] = []
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -259,6 +269,7 @@ class _Attempt:
         finally:
             # Copies, since cancelling the callers that are stuck would rewrite their stories.
             self.run = Run([replace(one) for one in self._records])
+            self.idle = copy.copy(getattr(pool, "idle", None))
             for one in self.run.records:
                 one.ended = now() if one.outcome == "unfinished" else one.ended
 
@@ -304,35 +315,60 @@ def _judge(kind: PoolClass, trial: Trial) -> Wrong | None:
         except NotImplementedError:
             raise
         except Endless:
-            fault = "Your pool awaits for ever in a loop, and no time passes. Wait on a future."
+            words = "Your pool awaits for ever in a loop, and no time passes. Wait on a future."
+            fault: _Fault | None = _Fault(words, theirs.run.duration)
         except Exception as error:
             if not theirs.run.records:
                 raise
-            fault = re.sub(r"(?<![.?])$", ".", explain(error).message)
+            fault = _Fault(re.sub(r"(?<![.?])$", ".", explain(error).message), theirs.run.duration)
         else:
             fault = _shared(theirs.run) or _first_difference(right.run, theirs.run, trial.tie)
     if not fault:
         return None
-    chart = timeline(theirs.run) if theirs.run.records else None
-    return Wrong(f"{story} {fault} {trial.advice}", chart)
+    chart = _draw(theirs, fault) if theirs.run.records else None
+    return Wrong(f"{story} {fault.words} {trial.advice}", chart)
 
 
-def _shared(run: Run) -> str:
+def _draw(attempt: _Attempt, fault: _Fault) -> Chart:
+    recording = from_runs({"Your pool": attempt.run}, attempt.trial.size)
+    if isinstance(attempt.idle, list | deque):
+        idle = {getattr(one, "number", None) for one in attempt.idle}
+        for connection in recording.pools[0].connections:
+            if connection.number not in idle:
+                mark_leaked(recording, connection)
+    about = f" for request {fault.request}" if fault.request else ""
+    when = f"{figure(ms(fault.at), 4)} ms"
+    return picture(
+        recording,
+        chart=timeline(attempt.run),
+        says=f"The picture is paused at {when}, where your pool goes wrong{about}. "
+        "Step back to see what led to it.",
+        at=fault.at,
+        follow=fault.request,
+        paused=True,
+    )
+
+
+def _shared(run: Run) -> _Fault | None:
     for (first, one), (second, other) in combinations(enumerate(run.records, 1), 2):
         if one.lent is None or other.lent is None or one.connection != other.connection:
             continue
         if max(one.lent, other.lent) < min(one.ended, other.ended):
-            return f"Requests {first} and {second} held connection {one.connection} together."
-    return ""
+            words = f"Requests {first} and {second} held connection {one.connection} together."
+            return _Fault(words, max(one.lent, other.lent), second)
+    return None
 
 
-def _first_difference(right: Run, theirs: Run, tie: int | None) -> str:
+def _first_difference(right: Run, theirs: Run, tie: int | None) -> _Fault | None:
     # A stuck job asks less often, but by then one of its records differs.
     for number, pair in enumerate(zip(right.records, theirs.records, strict=False), 1):
         expected, found = map(_fate, pair)
         if expected != found and (number != tie or pair[1].outcome not in ("served", "timed out")):
-            return f"Request {number} should have been {expected}, but was {found}."
-    return ""
+            words = f"Request {number} should have been {expected}, but was {found}."
+            waits_end = [one.asked + one.wait for one in pair]
+            at = min(waits_end if pair[0].lent != pair[1].lent else [one.ended for one in pair])
+            return _Fault(words, min(at, theirs.duration), number)
+    return None
 
 
 def _fate(record: Record) -> str:

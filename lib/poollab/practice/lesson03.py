@@ -19,7 +19,7 @@ from poollab.practice._pools import require_released, run_load
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import is_whole, plain, shown, whole_size
 from poollab.queueing import replay
-from poollab.show import timeline
+from poollab.show import picture, timeline
 from poollab.show.chart import Chart
 from poollab.timing import figure, ms, percentile
 
@@ -118,7 +118,8 @@ def check_size_for_burst(size_for_burst: Callable[[int, float, float], Any]) -> 
             return f"A pool of {right} is in time too."
         if requests <= 60:
             run = run_load(Pool(Server(), int(size)), burst(requests, hold=hold_ms / 1000))
-            charts.append(timeline(run))
+            late = {deadline_ms / 1000: "The deadline has passed."}
+            charts.append(picture(run, chart=timeline(run), notes=late, at=min(late), paused=True))
         ends = math.ceil(requests / size) * hold_ms
         return f"Your pool ends at {ends:g} ms. Only whole rounds count."
 

@@ -13,7 +13,7 @@ from poollab.practice._checking import Wrong, exercise
 from poollab.practice._pools import run_load
 from poollab.practice._runaway import time_limit
 from poollab.practice._values import is_whole, number
-from poollab.show import timeline
+from poollab.show import picture, timeline
 from poollab.timing import figure, ms
 
 
@@ -28,7 +28,7 @@ def check_timeout(timeout: object) -> str:
         raise Wrong(
             f"No answer is late, but it rejects {len(crowd.rejected)} of the crowd, "
             "and there was time to serve them. All 24 should be served.",
-            timeline(crowd),
+            picture(crowd, chart=timeline(crowd), at=crowd.rejected[0].ended, paused=True),
         )
     return "The whole crowd is served, and in the rush every answer finds its caller still there."
 
