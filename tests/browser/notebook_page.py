@@ -57,6 +57,8 @@ def unfold_all(page):
 
 
 def type_into(cell, text):
+    for folded in cell.locator(".jp-InputPlaceholder .jp-Placeholder-content").all():
+        folded.click()
     cell.locator(".cm-content").click()
     cell.page.keyboard.press("ControlOrMeta+a")
     cell.page.keyboard.insert_text(text)

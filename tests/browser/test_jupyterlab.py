@@ -1,4 +1,5 @@
-import gliding
+import re
+
 import notebook_page as ui
 import pytest
 from jupyter_lab import started
@@ -14,7 +15,7 @@ def test_sliders_redraw_and_a_saved_notebook_reopens_on_its_chart(page, tmp_path
     with started(tmp_path) as lab:
         lab.open(page)
         ui.menu(page, "Run", "Run All Cells")
-        for explorer, text in [(morning, "explore(morning"), (steady, "variability=Slider")]:
+        for explorer, text in [(morning, "explore(morning"), (steady, "# Add the sliders")]:
             cell = ui.cell_with(page, text)
             positions = list(explorer.start)
             for index, control in enumerate(explorer.describe()):
@@ -41,7 +42,7 @@ def test_sliders_redraw_and_a_saved_notebook_reopens_on_its_chart(page, tmp_path
         expect(cell.locator(".jupyter-widgets")).to_have_count(0)
 
 
-def test_the_keyboard_alone_moves_a_slider_and_plays_a_replay_without_gliding(page, tmp_path):
+def test_the_keyboard_alone_moves_a_slider_and_plays_the_picture(page, tmp_path):
     page.emulate_media(reduced_motion="reduce")
     with started(tmp_path) as lab:
         lab.open(page)
@@ -50,20 +51,26 @@ def test_the_keyboard_alone_moves_a_slider_and_plays_a_replay_without_gliding(pa
         expect(cell.locator(".noUi-handle").first).to_be_visible()
         # Run All takes the focus as it ends.
         last = [cell for cell in notebooks.read(SIZING).cells if cell.cell_type == "code"][-1]
+        ui.unfold_all(page)
         prompt = ui.cell_with(page, last.source.splitlines()[-1]).locator(".jp-InputPrompt")
         expect(prompt).to_have_text(f"[{last.execution_count}]:")
 
-        cell = ui.reveal(page, ".jp-CodeCell", has=page.locator(".slider-group"))
+        ui.uncover_all(page)
+        cell = ui.cell_with(page, "picture(run, chart=")
         cell.locator(".jp-InputPrompt").click()
-        play, moment = cell.get_by_role("button", name="Play"), cell.get_by_label("Moment")
-        tab_to(moment)
+        time = cell.get_by_role("slider", name="Time")
+        tab_to(time)
+        page.keyboard.press("Home")
         page.keyboard.press("ArrowRight")
-        expect(moment).to_have_attribute("aria-valuetext", "0 ms")
-        tab_to(play)
-        glided = gliding.watch(cell.locator(".js-plotly-plot"))
+        expect(time).to_have_attribute("aria-valuetext", "At 0 ms: 20 waiting, 4 in use, 0 served.")
+        tab_to(cell.get_by_role("button", name="Play"), "Shift+Tab")
         page.keyboard.press("Enter")
-        expect(moment).to_have_attribute("aria-valuetext", "240 ms")
-        assert not glided()
+        expect(time).to_have_attribute("aria-valuetext", re.compile("At 240 ms: .* 24 served"))
+
+        # It was drawn while it was covered.
+        cell = ui.cell_with(page, "# Draw the throughput")
+        chart = cell.locator(".main-svg").first
+        until(lambda: chart.bounding_box()["width"] > 0.8 * cell.bounding_box()["width"])
 
         cell = ui.cell_with(page, "explore(morning")
         cell.locator(".jp-InputPrompt").click()
@@ -72,9 +79,9 @@ def test_the_keyboard_alone_moves_a_slider_and_plays_a_replay_without_gliding(pa
         expect(cell.locator(".poollab-says")).to_contain_text("A pool of 24 takes")
 
 
-def tab_to(control):
+def tab_to(control, key="Tab"):
     for _ in range(20):
-        control.page.keyboard.press("Tab")
+        control.page.keyboard.press(key)
         if control.and_(control.page.locator(":focus")).count():
             return
     raise AssertionError(f"Tab does not reach {control}")
@@ -92,6 +99,7 @@ def test_an_instructor_starts_midway_mistypes_recovers_and_presents(live):
     ui.cell_with(live, "Put a slider on").locator(".cm-content").click()
     blank = live.locator(".jp-Cell.jp-mod-active")
     live.keyboard.press("Alt+Shift+H")
+    ui.uncover_all(live)
     expect(ui.reveal(live, ".poollab-says", has_text="24 served")).to_be_visible()
 
     ui.type_into(ui.cell_with(live, "Put a slider on"), "explore(mroning, size=(1 24)")

@@ -127,6 +127,7 @@ def test_a_lab_without_its_servers_keeps_its_saved_results(page, tmp_path, name)
         lab.open(page, name)
         ui.menu(page, "Run", "Run All Cells")
         expect(page.locator(".jp-NotebookPanel")).to_contain_text("sudo apt install")
+        ui.unfold_all(page)
         cell = ui.answer(page, 'quiz("', "# finished")
         if "postgresql" in name:
             expect(ui.notice(page, "running")).to_contain_text("its saved results are kept")
@@ -160,7 +161,7 @@ def test_the_cells_above_can_be_skipped_and_an_unknown_record_is_left_alone(page
         expect(ui.notice(page, "progress")).to_contain_text("A newer version of the course")
         lab.open(page)
         waits = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)"
-        ui.type_into(ui.cell_with(page, "import asyncio"), waits)
+        ui.type_into(ui.cell_with(page, "# Imports"), waits)
         cell = ui.answer(page, "def size_for_burst", "print('morning' in globals())")
         page.get_by_role("button", name="Skip the rest").click()
         (lab.folder / "go").touch()
