@@ -137,10 +137,14 @@ class History:
         own: dict[int, str] = {}
         previous = ""
         for time, state in sorted(connection.states, key=lambda change: change[0]):
-            # A broken connection stays in view until another takes its place.
-            if previous != "leaked" and (previous, state) != ("broken", "closed"):
+            if previous != "leaked":
+                # The pool may close a broken one at once, so its place says why it is empty.
+                was_broken = (previous, state) == ("broken", "closed")
                 there_before = time <= self.begin and state == "idle" and not own
-                own[0 if there_before else self.moment(time)] = previous = state
+                own[0 if there_before else self.moment(time)] = (
+                    "was broken" if was_broken else state
+                )
+                previous = state
         starts, ends = defaultdict(list), defaultdict(list)
         for start, end, number in self._holds[connection]:
             starts[start].append(number)

@@ -141,11 +141,18 @@ class Scene:
         if others:
             key.append(f"A diamond is one {' or '.join(others)}.")
         key.append(f"A {'tube' if self.stage.lanes else 'square in a pool'} is one connection.")
+        if self.stage.lanes and any(self.history.total("holding")):
+            key.append("A request at the left end of its tube is not using the server.")
         if self.history.stride > 1:
             key.append(f"One request in {self.history.stride} is drawn, and all are counted.")
         if self.history.deadline or self._timeout:
             limit = "deadline" if self.history.deadline else "timeout"
             key.append(f"A ring shows the time left until the {limit}.")
+        if any(
+            self.history.due(one) < min(one.first.until, self.history.end)
+            for one in self.history.attempts
+        ):
+            key.append("A pink hourglass is a request whose deadline has passed.")
         if notes:
             shown = {0: self._look("<g/>")}
             for time, note in sorted(notes.items()):

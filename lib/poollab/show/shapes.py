@@ -15,6 +15,12 @@ OUTLINES = {
     "hourglass": "M-10-10h20l-4 10 4 10h-20l4-10z",
     "x": "M0-7l5-5 7 7-5 5 5 5-7 7-5-5-5 5-7-7 5-5-5-5 7-7z",
 }
+STATE_WORDS = {
+    "closed": "not open",
+    "in use": "in use by {}",
+    "checking": "health check",
+    "was broken": "broken, so closed",
+}
 LOOKS = MEANINGS | {"cancelled": MEANINGS["timed out"], "did not release": MEANINGS["failed"]}
 
 
@@ -47,6 +53,8 @@ def request(meaning: str, other_kind: bool, retry: bool, digits: int) -> str:
         symbol = "diamond" if other_kind else "circle"
     solid = meaning == "in use"
     look = tinted(colour, 1 if solid else 0.06 if meaning == "waiting" else 0.3)
+    if meaning == "waiting" and other_kind:  # it must stand out in a crowd of small circles
+        look = tinted(colour, 0.55)
     form: dict[str, Any] = {"r": 10} if symbol == "circle" else {"d": OUTLINES[symbol]}
     outline = tag("circle" if symbol == "circle" else "path", "", **form, stroke_width=2, **look)
     badge = tag("path", d="M4-11l8-5v10z", fill="currentColor") if retry else ""
@@ -91,21 +99,21 @@ def connection(state: str, length: float, height: float, named: bool) -> str:
         "checking": tinted(GREY, 0.3) | {"stroke_width": 2, **dashes},
         "in use": tinted(BLUE, 0.2 if named else 0.55) | {"stroke_width": 2},
         "broken": {"fill": "none", "stroke": PINK, "stroke_width": 2},
+        "was broken": {"fill": "none", "stroke": PINK, "stroke_dasharray": "1 3"},
         "leaked": tinted(PINK, 0.35) | {"stroke_width": 2},
     }
     round_ends = r if named else r / 2
     drawn = box(0, top, length, height, rx=round_ends, **looks[state])
     at = r + 3 if named else middle
-    if state == "broken":
+    if state in ("broken", "was broken"):
         cross = f"M{at - r * 0.6:.1f} {-r * 0.6:.1f}l{r * 1.2:.1f} {r * 1.2:.1f}"
         cross += f"m0 {-r * 1.2:.1f}l{-r * 1.2:.1f} {r * 1.2:.1f}"
         drawn += tag("path", d=cross, stroke=PINK, stroke_width=2.5)
     elif sign := {"checking": "?", "leaked": "!"}.get(state):
         drawn += text(sign, at, r * 0.55, "middle", font_size=height * 0.8, font_weight=700)
     if named:
-        words = {"closed": "not open", "in use": "in use by {}", "checking": "health check"}
         faint: dict[str, Any] = {"fill_opacity": 0.7} if state == "closed" else {}
-        drawn += text(words.get(state, state), 30, 4.5, font_size=13, **faint)
+        drawn += text(STATE_WORDS.get(state, state), 30, 4.5, font_size=13, **faint)
     return drawn
 
 
