@@ -284,3 +284,17 @@ ONE = Run([Record(0, 0, 1, "served", 1)])
 def test_bad_input_is_refused_with_its_cause(run, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         picture(run, **options)
+
+
+def test_a_connection_that_several_requests_share_says_how_many():
+    run = Run([Record(0, 0, end, "served", 1) for end in (1, 1, 2)])
+    assert "shared by 3 requests" in texts(picture(run, at=0.5))
+    assert states(run, 1.5) == ["in use by 3"]
+
+
+def test_a_pool_that_closes_early_is_drawn_closed_and_the_last_is_not():
+    async def main():
+        for _ in range(2):
+            await serve(Pool(Server(), 1), [Request(0, 1)])
+
+    assert states(watched(main), 2) == ["not open", "idle"]

@@ -153,7 +153,7 @@ export class Drawing {
     }
     if (circle.number !== this.followed) circle.mark?.remove();
     else if (circle.mark?.parentNode !== node) node.append((circle.mark = group(this.scene.highlight)));
-    if (ring && time < ring[2]) {
+    if (ring && time < ring[2] && circle.scale >= this.scene.smallestNumbered) {
       circle.arc ??= this.ring.cloneNode();
       if (circle.arc.parentNode !== node) node.append(circle.arc);
       const full = parseFloat(this.ring.getAttribute("stroke-dasharray"));

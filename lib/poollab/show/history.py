@@ -128,7 +128,7 @@ class History:
         for changes in states:
             before = False
             for moment, state, _ in changes:
-                in_use = state in ("in use", "leaked")  # the pool cannot tell them apart
+                in_use = state in ("in use", "shared", "leaked")  # as a pool counts
                 self._changes["in use"].append((pool, moment, in_use - before))
                 before = in_use
         return states
@@ -156,8 +156,9 @@ class History:
             for number in ends[moment]:
                 holders.remove(number)
             self.most_sharing = max(self.most_sharing, len(holders))
-            in_use = holders and current != "broken"
-            life[moment] = ("in use", holders[0]) if in_use else (current, 0)
+            life[moment] = current, 0
+            if holders and current != "broken":
+                life[moment] = ("shared", len(holders)) if holders[1:] else ("in use", holders[0])
         return life
 
 

@@ -23,7 +23,7 @@ def frame(scene: Scene, moment: int, followed: int | None) -> Iterator[str]:
             drawn = templates[look].replace("{}", str(circle.number))
             if zone.scale < shapes.SMALLEST_NUMBERED:
                 drawn = drawn.partition("<text")[0]
-            if circle.ring and time < circle.ring[2]:
+            elif circle.ring and time < circle.ring[2]:
                 full, empty, _ = circle.ring
                 drawn += shapes.ring((empty - time) / (empty - full))
             drawn += shapes.FOLLOWED * (circle.number == followed)

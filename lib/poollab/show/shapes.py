@@ -9,15 +9,16 @@ from poollab.show.looks import BLUE, GREY, MEANINGS, ORANGE, PINK
 RADIUS = 11  # of a request, where there is room. A smaller one is scaled down.
 SMALLEST_NUMBERED = 0.7  # the scale below which a number could not be read
 OUTLINES = {
-    "diamond": "M0-13 13 0 0 13-13 0z",
+    "diamond": "M0-12 12 0 0 12-12 0z",
     "square": "M-9-9h18v18h-18z",
-    "triangle-up": "M0-13 12 9h-24z",
+    "triangle-up": "M0-13 11 9h-22z",
     "hourglass": "M-10-10h20l-4 10 4 10h-20l4-10z",
-    "x": "M0-7l5-5 7 7-5 5 5 5-7 7-5-5-5 5-7-7 5-5-5-5 7-7z",
+    "x": "M0-7l5-4 6 6-3 5 3 5-6 6-5-4-5 4-6-6 3-5-3-5 6-6z",
 }
 STATE_WORDS = {
     "closed": "not open",
     "in use": "in use by {}",
+    "shared": "shared by {} requests",
     "checking": "health check",
     "was broken": "broken, so closed",
 }
@@ -103,7 +104,7 @@ def connection(state: str, length: float, height: float, named: bool) -> str:
         "leaked": tinted(PINK, 0.35) | {"stroke_width": 2},
     }
     round_ends = r if named else r / 2
-    drawn = box(0, top, length, height, rx=round_ends, **looks[state])
+    drawn = box(0, top, length, height, rx=round_ends, **looks[state.replace("shared", "in use")])
     at = r + 3 if named else middle
     if state in ("broken", "was broken"):
         cross = f"M{at - r * 0.6:.1f} {-r * 0.6:.1f}l{r * 1.2:.1f} {r * 1.2:.1f}"

@@ -134,6 +134,12 @@ class Watcher(Recording):
                     checkout.ended, checkout.outcome = None, ""
         for watch in self._watched.values():
             watch.finish()
+        # The picture ends on the pools as the last request left them, not on their closing.
+        last = max((min(one.until, self.duration) for one in self._tasks), default=0.0)
+        for connection in (one for pool in self.pools for one in pool.connections):
+            (_, before), (time, state) = (connection.states * 2)[-2:]
+            if state == "closed" and before != "broken" and time >= last:
+                connection.states.pop()
 
 
 class _Watch:
@@ -189,7 +195,7 @@ class _LibraryPool(_Watch):
     def __init__(self, watcher: Watcher, seen: SeenPool, pool: Pool[Any]) -> None:
         super().__init__(watcher, seen)
         self.driver, seen.size, seen.sees_states = pool._driver, pool.size, True
-        self.pool, self.reset = pool, self.driver.reset
+        self.reset = self.driver.reset
         self.left_at: dict[Checkout, float] = {}  # when its task ended
         self.handling: dict[Checkout, BaseException | None] = {}  # as it asked
         for slot in pool._idle:
@@ -273,8 +279,7 @@ class _LibraryPool(_Watch):
         try:
             await self.driver.close(connection)
         finally:
-            if not self.pool._closed:  # the picture ends on the pool as its last request left it
-                self._become(connection, "closed")
+            self._become(connection, "closed")
 
     def finish(self) -> None:
         for checkout, time in self.left_at.items():
