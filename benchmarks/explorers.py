@@ -1,6 +1,6 @@
 """Every explorer, at its default and with each control at each end: the time that its function
 takes in this Python, and the time from a control's move to the redrawn chart, on the site and in
-JupyterLab.
+JupyterLab. The site's frames are withheld, so that Pyodide gives every answer.
 
     python benchmarks/explorers.py _build/html          # all lessons
     python benchmarks/explorers.py _build/html 12 18    # only these
@@ -16,6 +16,8 @@ import serving
 from poollab.publish import notebooks
 from poollab.publish.worker import load_explorer
 
+NO_FRAMES = """const plainFetch = fetch;
+fetch = (url, ...rest) => /frames/.test(url) ? Promise.reject() : plainFetch(url, ...rest);"""
 MOVE_ON_SITE = """async (figure, positions) => {
     const start = performance.now();
     figure.querySelectorAll("form :is(input, select)").forEach((input, index) => {
@@ -42,7 +44,7 @@ MOVE_IN_LAB = """async (explorer, positions) => {
             control.dispatchEvent(new Event("change", { bubbles: true }));
         }
     });
-    while (chart() === before || !chart()?.querySelector(".main-svg")) {
+    while (chart() === before || !chart()?.querySelector("svg, canvas")) {
         if (performance.now() - start > 10000) throw new Error(explorer.textContent);
         await new Promise(requestAnimationFrame);
     }
@@ -82,7 +84,7 @@ def in_lab(browser, lab, explorer, cells):
         serving.run_all(page)
         page.evaluate("window.jupyterapp.commands.execute('notebook:hide-all-cell-code')")
         widget = page.locator(".poollab-explorer")
-        widget.locator(".main-svg").first.wait_for()
+        widget.locator(".jp-OutputArea-child :is(svg, canvas)").first.wait_for()
 
         def timed(positions):
             page.wait_for_timeout(200)  # so that no move pays for the last one's tidying up
@@ -95,6 +97,7 @@ def measure(figure, browser, lab):
     cells = json.loads(figure.locator("script").text_content())["cells"]
     explorer = load_explorer(*cells)
     figure.scroll_into_view_if_needed()
+    figure.locator(".poollab-is-live").wait_for()
     return (
         explorer.function.__name__,
         *default_and_heaviest(explorer, lambda positions: native_ms(explorer, positions)),
@@ -116,7 +119,8 @@ def main():
     print(f"{'ms':24}", *(f"{where:>8} heaviest" for where in ("Python", "site", "lab")))
     with serving.jupyterlab() as lab, serving.chromium() as browser:
         for number in asked.numbers or lessons:
-            with serving.first_visit(browser, f"{root}lessons/{lessons[number]}.html") as page:
+            url = f"{root}lessons/{lessons[number]}.html"
+            with serving.first_visit(browser, url, NO_FRAMES) as page:
                 for figure in page.locator(".poollab-figure:has(form)").all():
                     name, *times = measure(figure, browser, lab)
                     rows.append(times)

@@ -3,6 +3,7 @@ that has the same prose and that one chart, from plotly's `notebook` renderer.
 
     python benchmarks/page_bytes.py _build/html
 
+Ours has two figures: until the chart's still is visible, and until plotly has drawn the chart.
 What the stock page asks of other hosts, such as MathJax, is blocked and so not counted against it.
 """
 
@@ -20,7 +21,7 @@ from poollab.publish import notebooks
 from poollab.show.chart import PLOTLY
 
 LESSON = "03-sizing"
-TARGET = 3
+TARGET = 5
 
 
 def build_stock(folder):
@@ -40,20 +41,29 @@ def build_stock(folder):
     return folder / "_build" / "html"
 
 
-def megabytes(browser, url):
-    with serving.first_visit(browser, url) as page:
-        chart = page.locator(".poollab-plot, .plotly-graph-div").first
-        chart.scroll_into_view_if_needed()
-        chart.locator(".main-svg").first.wait_for()
+def megabytes(browser, url, chart, drawn, withheld="nothing"):
+    """All that the server sends, by the time the chart is drawn and the line has gone quiet."""
+    never = f"""const plainFetch = fetch;
+    fetch = (url, ...rest) =>
+        /{withheld}/.test(url) ? new Promise(() => {{}}) : plainFetch(url, ...rest);"""
+    with serving.first_visit(browser, url, never) as page:
+        page.locator(chart).first.scroll_into_view_if_needed()
+        page.locator(chart).first.locator(drawn).first.wait_for(timeout=20_000)
+        page.wait_for_timeout(500)
         return serving.megabytes_sent()[0]
 
 
 def main(site):
+    page = f"{serving.serve(site)}lessons/{LESSON}.html"
     with tempfile.TemporaryDirectory() as folder, serving.chromium() as browser:
-        ours = megabytes(browser, f"{serving.serve(site)}lessons/{LESSON}.html")
-        stock = megabytes(browser, f"{serving.serve(build_stock(Path(folder)))}page.html")
-    print(f"ours {ours:.2f} MB, stock {stock:.2f} MB: {stock / ours:.1f}x (target: {TARGET}x)")
-    return 0 if stock / ours >= TARGET else 1
+        visible = megabytes(browser, page, ".poollab-is-chart", "svg", withheld="plotly")
+        live = megabytes(browser, page, ".poollab-is-chart", ".main-svg")
+        other = f"{serving.serve(build_stock(Path(folder)))}page.html"
+        stock = megabytes(browser, other, ".plotly-graph-div", ".main-svg")
+    print(f"stock {stock:.2f} MB (target: {TARGET}x ours)")
+    for until, ours in ("the first chart is visible", visible), ("plotly has drawn it", live):
+        print(f"until {until}: {ours:.2f} MB, {stock / ours:.1f}x")
+    return 0 if stock / live >= TARGET else 1
 
 
 if __name__ == "__main__":

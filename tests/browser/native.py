@@ -1,7 +1,9 @@
 """What the browser's explorers are held against: the same cells, run in this Python."""
 
-from poollab.publish import notebooks
-from poollab.publish.worker import load_explorer
+import json
+
+from poollab.publish import frames, notebooks
+from poollab.publish.worker import frame, load_explorer
 from poollab.show.chart import EXPLORER
 
 LESSONS = notebooks.lessons_folder()
@@ -10,13 +12,15 @@ SIZING = LESSONS / "03-sizing.ipynb"
 
 def saved_explorers(path):
     """Each explorer of a notebook, with the text of its saved chart."""
-    model = []
-    for cell in notebooks.read(path).cells:
-        for output in cell.get("outputs", []):
-            if output.get("data", {}).get(EXPLORER):
-                yield load_explorer(*model, cell.source), output.data["text/plain"]
-        if "model" in cell.metadata.get("tags", []):
-            model.append(cell.source)
+    notebook = notebooks.read(path)
+    for index, cells in frames.explorers(notebook).items():
+        shown = (output.get("data", {}) for output in notebook.cells[index].outputs)
+        yield load_explorer(*cells), next(d["text/plain"] for d in shown if d.get(EXPLORER))
+
+
+def native_frame(explorer, positions):
+    chart = explorer.chart(positions)
+    return json.loads(json.dumps(frame(chart.picture(), chart.caption())))
 
 
 def address(path):
