@@ -44,9 +44,11 @@ export function markTables(root, course, record) {
     const done = passes(lesson, record);
     const marks = done.map((passed) => (passed ? "✓" : "○")).join(" ");
     const [row, header] = [link.closest("tr"), link.closest("table").rows[0]];
-    if (header.cells.length < 3) header.append(Object.assign(document.createElement("th"), { textContent: "Passed" }));
-    const cell = row.cells[2] ?? row.insertCell();
+    if (header.lastElementChild.textContent !== "Passed")
+      header.append(Object.assign(document.createElement("th"), { textContent: "Passed" }));
+    const cell = row.querySelector(".poollab-passed") ?? row.insertCell();
     if (cell.textContent === marks) continue;
+    row.style.setProperty("--poollab-passed", done.filter(Boolean).length / done.length);
     Object.assign(cell, { className: "poollab-passed", textContent: marks });
     cell.ariaLabel = done.map((passed, at) => `Exercise ${at + 1} ${passed ? "passed" : "not passed"}.`).join(" ");
   }

@@ -14,6 +14,6 @@ if (stored) {
     const href = new URL(`lab/index.html?path=${next.name}`, lite);
     line.append(Object.assign(document.createElement("a"), { href, textContent: "Continue" }));
   }
-  document.querySelector("article h1").after(line);
+  document.querySelector("#three-ways-in").before(line);
   markTables(document.querySelector("article"), course, record);
 }
