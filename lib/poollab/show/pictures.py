@@ -133,7 +133,10 @@ def _busiest(history: History) -> int:
     left = [history.total(outcome) for outcome in history.outcomes]
     counts = list(map(sum, present))
     crowded = [at for at, count in enumerate(counts) if count >= 0.6 * max(counts)]
-    return max(crowded, key=lambda at: (sum(total[at] > 0 for total in left), counts[at]))
+    # On the real clock, even a request that finds an idle connection waits for microseconds.
+    times, blink = [*history.times, history.end], (history.end - history.begin) / 5000
+    lasting = [at for at in crowded if times[at + 1] - times[at] > blink] or crowded
+    return max(lasting, key=lambda at: (sum(total[at] > 0 for total in left), counts[at]))
 
 
 def _seconds_in_a_unit(chart: Chart) -> float:

@@ -142,7 +142,8 @@ class Stage:
         waiting = text("Queue: {} waiting" if wide else "{} waiting")
         self.counters.append(("waiting", pools, (column.queue + 2, y), waiting))
         name = _cut(f"{len(pools)} pools" if pools[1:] else pools[0].title, 16 if wide else 10)
-        self.drawn.append(text(name, column.pool + 2, y, **HEADING))
+        size = 14 if wide or len(name) < 8 else 12
+        self.drawn.append(text(name, column.pool + 2, y, font_size=size, **HEADING))
         words = f"{{}} of {sum(pool.size for pool in pools)} in use"
         if len(name) + len(words) > 23:
             words = "{} in use"
