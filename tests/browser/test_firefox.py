@@ -32,6 +32,8 @@ def test_a_page_draws_all_its_parts_on_a_phone(site, page, name):
     for plot in plots:
         plot.evaluate("plot => plot.scrollIntoView({behavior: 'instant'})")
         expect(plot.locator(".main-svg, .poollab-player svg").first).to_be_visible()
+    patterns = page.locator("article pattern").evaluate_all("all => all.map(one => one.id)")
+    assert len(set(patterns)) == len(patterns), "bars vanish if a hidden pattern has their id"
     for diagram in page.locator("pre.mermaid").all():
         diagram.scroll_into_view_if_needed()
         expect(diagram.locator("svg .node, svg .actor").first).to_be_visible()
