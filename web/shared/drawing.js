@@ -5,19 +5,27 @@ const ELEMENTS = /^(svg|g|rect|circle|line|path|text|defs|pattern)$/;
 const ATTRIBUTES =
   /^(viewBox|class|id|width|height|[cr]?[xy][12]?|d[xy]?|r|transform|opacity|(fill|stroke|font|text|data)(-[a-z]+)?|pattern[A-Z]\w+|paint-order|dominant-baseline)$/;
 const OTHER_FILE = /\\|url\((?!#)/i;
+let copies = 0;
 
 // A notebook can come from anyone, so only shapes and text are copied from it: no script or link.
 function copy(node) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
   if (!ELEMENTS.test(node.localName)) return "";
   const element = document.createElementNS(SVG, node.localName);
-  for (const { name, value } of node.attributes)
-    if (ATTRIBUTES.test(name) && !OTHER_FILE.test(value)) element.setAttribute(name, value);
+  for (const { name, value } of node.attributes) {
+    // New ids, because a pattern is not drawn if a hidden copy of it has the same id.
+    const own = name === "id" ? `${copies}-${value}` : value.replace("url(#", `url(#${copies}-`);
+    if (ATTRIBUTES.test(name) && !OTHER_FILE.test(value)) element.setAttribute(name, own);
+  }
   element.append(...[...node.childNodes].map(copy));
   return element;
 }
 
-const parse = (svg) => copy(new DOMParser().parseFromString(svg, "image/svg+xml").documentElement);
+function parse(svg) {
+  copies++;
+  return copy(new DOMParser().parseFromString(svg, "image/svg+xml").documentElement);
+}
+
 const group = (inside = "") => parse(`<g xmlns="${SVG}">${inside}</g>`);
 const latest = (track, moment) => track.findLastIndex(([from]) => from <= moment);
 const set = (element, attributes) => Object.entries(attributes).forEach((pair) => element.setAttribute(...pair));

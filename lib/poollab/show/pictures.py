@@ -132,7 +132,8 @@ def _busiest(history: History) -> int:
     present = zip(*map(history.total, ("waiting", "holding", "running")), strict=True)
     left = [history.total(outcome) for outcome in history.outcomes]
     counts = list(map(sum, present))
-    crowded = [at for at, count in enumerate(counts) if count >= 0.6 * max(counts)]
+    many = 0.6 * max(counts)
+    crowded = [at for at, count in enumerate(counts) if count >= many]
     # On the real clock, even a request that finds an idle connection waits for microseconds.
     times, blink = [*history.times, history.end], (history.end - history.begin) / 5000
     lasting = [at for at in crowded if times[at + 1] - times[at] > blink] or crowded
