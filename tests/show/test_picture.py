@@ -206,7 +206,7 @@ def test_a_home_made_pool_shows_its_leak():
 
     with watching() as seen:
         simulate(main(seen))
-    assert [states(seen, at) for at in (0.5, 1)] == [["idle", "in use by 1"], ["idle", "leaked"]]
+    assert [states(seen, at) for at in (0.5, 1)] == [["in use by 1", "idle"], ["leaked", "idle"]]
 
 
 def test_a_failed_check_is_paused_where_the_pool_went_wrong():

@@ -56,6 +56,8 @@ def request(meaning: str, other_kind: bool, retry: bool, digits: int) -> str:
     look = tinted(colour, 1 if solid else 0.06 if meaning == "waiting" else 0.3)
     if meaning == "waiting" and other_kind:  # it must stand out in a crowd of small circles
         look = tinted(colour, 0.55)
+    if solid and other_kind:  # or it would merge with the blue end of its tube
+        look |= {"stroke": "currentColor"}
     form: dict[str, Any] = {"r": 10} if symbol == "circle" else {"d": OUTLINES[symbol]}
     outline = tag("circle" if symbol == "circle" else "path", "", **form, stroke_width=2, **look)
     badge = tag("path", d="M4-11l8-5v10z", fill="currentColor") if retry else ""

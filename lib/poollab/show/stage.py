@@ -193,9 +193,9 @@ class Stage:
         self.drawn.append(tag("path", d=wire, stroke=GREY, stroke_width=3))
         margin = 3 if height > LANE + 4 else 1
         cells, pitch = _grid(pool.size, width - 6, height - 2 * margin, 28)
-        side = pitch * 0.84
+        side = pitch * 0.8
         for across, down in cells:
-            held = Zone([(x + 3 + across, y + margin + down)], side * 0.46, via=[front])
+            held = Zone([(x + 3 + across, y + margin + down)], side * 0.48, via=[front])
             at = x + 3 + across - side / 2, y + margin + down
             sockets.append(Socket(at, (side, side, False), held))
 

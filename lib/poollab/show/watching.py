@@ -134,6 +134,10 @@ class Watcher(Recording):
                     checkout.ended, checkout.outcome = None, ""
         for watch in self._watched.values():
             watch.finish()
+        # Those that opened together stand in order of first use, as a timeline numbers them.
+        used = {one: at for at, one in enumerate(dict.fromkeys(c.connection for c in self._tasks))}
+        for pool in self.pools:
+            pool.connections.sort(key=lambda connection: used.get(connection, len(used)))
         # The picture ends on the pools as the last request left them, not on their closing.
         last = max((min(one.until, self.duration) for one in self._tasks), default=0.0)
         for connection in (one for pool in self.pools for one in pool.connections):
