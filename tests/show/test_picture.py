@@ -298,3 +298,9 @@ def test_a_pool_that_closes_early_is_drawn_closed_and_the_last_is_not():
             await serve(Pool(Server(), 1), [Request(0, 1)])
 
     assert states(watched(main), 2) == ["not open", "idle"]
+
+
+def test_a_run_does_not_claim_that_a_connection_was_open_before_its_first_use():
+    run = Run([Record(0, 1, 2, "served", 1), Record(3, 3, 4, "served", 1)])
+    assert texts(picture(run, size=2, at=0.5)).count("not used yet") == 2
+    assert states(run, 2.5) == ["idle"]

@@ -121,7 +121,7 @@ class History:
 
     def _states(self, pool: SeenPool) -> list[list[tuple[int, str, int]]]:
         # A Run does not tell of the connections that nobody needed.
-        places = [{0: ("closed" if pool.sees_states else "idle", 0)} for _ in range(pool.size)]
+        places = [{0: ("closed" if pool.sees_states else "unused", 0)} for _ in range(pool.size)]
         for connection in pool.connections:
             places[self.place[connection]] |= self._life(connection)
         states = [[(moment, *place[moment]) for moment in sorted(place)] for place in places]
@@ -140,7 +140,7 @@ class History:
             if previous != "leaked":
                 # The pool may close a broken one at once, so its place says why it is empty.
                 was_broken = (previous, state) == ("broken", "closed")
-                there_before = time <= self.begin and state == "idle" and not own
+                there_before = time <= self.begin and state in ("idle", "unused") and not own
                 own[0 if there_before else self.moment(time)] = (
                     "was broken" if was_broken else state
                 )

@@ -7,7 +7,7 @@ from typing import Literal
 
 from poollab.load import Run
 
-State = Literal["opening", "idle", "checking", "broken", "leaked", "closed"]
+State = Literal["unused", "opening", "idle", "checking", "broken", "leaked", "closed"]
 
 
 @dataclass(eq=False)
@@ -80,13 +80,13 @@ def mark_leaked(recording: Recording, connection: SeenConnection) -> None:
 
 
 def from_runs(runs: Mapping[str, Run], size: int) -> Recording:
-    """A `Run` knows only who held which connection, so a connection is idle at all other times."""
+    """A `Run` knows only who held which connection, so a connection is idle between its uses."""
     recording = Recording(duration=max((run.duration for run in runs.values()), default=0.0))
     for name, run in runs.items():
         pool = SeenPool(name, size)
         recording.pools.append(pool)
         numbers = sorted({one.connection or 0 for one in run.records if one.lent is not None})
-        connections = {number: SeenConnection([(0.0, "idle")], number) for number in numbers}
+        connections = {number: SeenConnection([(0.0, "unused")], number) for number in numbers}
         pool.connections += connections.values()
         checkouts = []
         for one in run.records:
@@ -98,6 +98,7 @@ def from_runs(runs: Mapping[str, Run], size: int) -> Recording:
                 checkout.outcome = one.outcome.replace("refused", "rejected")
             if one.lent is not None:
                 checkout.connection = connections[one.connection or 0]
+                checkout.connection.states.append((one.lent, "idle"))
             checkouts.append(checkout)
         if 0 < size < len(numbers):  # some were replaced, so each lasts only while it is needed
             pool.sees_states = True

@@ -17,6 +17,7 @@ OUTLINES = {
 }
 STATE_WORDS = {
     "closed": "not open",
+    "unused": "not used yet",  # whether it is open is not known
     "in use": "in use by {}",
     "shared": "shared by {} requests",
     "checking": "health check",
@@ -98,6 +99,7 @@ def connection(state: str, length: float, height: float, named: bool) -> str:
             "stroke_dasharray": "1 3",
         },
         "opening": {"fill": "none", "stroke": ORANGE, "stroke_width": 2, **dashes},
+        "unused": {"fill": "none", "stroke": GREY, "stroke_opacity": 0.6},
         "idle": {"fill": "none", "stroke": GREY, "stroke_width": 1.5},
         "checking": tinted(GREY, 0.3) | {"stroke_width": 2, **dashes},
         "in use": tinted(BLUE, 0.2 if named else 0.55) | {"stroke_width": 2},

@@ -145,7 +145,7 @@ class Stage:
         size = 14 if wide or len(name) < 8 else 12
         self.drawn.append(text(name, column.pool + 2, y, font_size=size, **HEADING))
         words = f"{{}} of {sum(pool.size for pool in pools)} in use"
-        if len(name) + len(words) > 23:
+        if max(len(pool.title) for pool in column.pools) + len(words) > 23:  # alike in a column
             words = "{} in use"
         count = text(words, anchor="end", **SMALL) if wide else ""
         self.counters.append(("in use", pools, (column.wire + 16, y), count))

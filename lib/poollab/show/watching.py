@@ -162,7 +162,7 @@ class _Watch:
         # A number or a name can stand for a connection, such as a server process's id.
         key = connection if isinstance(connection, int | str) else id(connection)
         if key not in self.known or opened:
-            self.known[key] = connection, (seen := opened or self.begin("idle", 0.0))
+            self.known[key] = connection, (seen := opened or self.begin("unused", 0.0))
             modelled = getattr(connection, "_backend", connection)  # see oncall.database.Session
             if isinstance(modelled, model.Connection):
                 self._time_queries(modelled, seen)
@@ -172,6 +172,8 @@ class _Watch:
 
     def acquired(self, checkout: Checkout, connection: Any) -> None:
         checkout.acquired, checkout.connection = self.watcher.now(), self.find(connection)
+        if checkout.connection.states == [(0.0, "unused")]:
+            checkout.connection.states.append((checkout.acquired, "idle"))
         self.holder[checkout.connection] = checkout
 
     def _time_queries(self, connection: model.Connection, seen: SeenConnection) -> None:
@@ -203,7 +205,7 @@ class _LibraryPool(_Watch):
         self.left_at: dict[Checkout, float] = {}  # when its task ended
         self.handling: dict[Checkout, BaseException | None] = {}  # as it asked
         for slot in pool._idle:
-            self.find(slot.connection)
+            self.find(slot.connection, self.begin("idle", 0.0))
         if isinstance(self.driver, model.Server):
             self._after(self.driver, "restart", self._restarted)
         self.plain_acquire = pool.acquire
@@ -302,7 +304,7 @@ class _OtherPool(_Watch):
         self.pool, self.plain_connection = pool, pool.connection
         self.at_first = self._idle()
         for connection in self.at_first:
-            self.find(connection)
+            self.find(connection, self.begin("idle", 0.0))
         watcher.replace(pool, "connection", self.connection)
 
     def _idle(self) -> list[Any]:
