@@ -81,6 +81,11 @@ class Record:
     connection: int | None = None  # numbered from 1, in order of first use
 
     @property
+    def ending(self) -> str:
+        """The outcome for a reader. "Refused" would suggest a server that refuses to connect."""
+        return "rejected" if self.outcome == "refused" else self.outcome
+
+    @property
     def wait(self) -> float:
         """Until it got a connection or, if it never did, until it ended."""
         return round((self.ended if self.lent is None else self.lent) - self.asked, 9)
@@ -133,7 +138,7 @@ class Run:
         return total / self.duration
 
     def __str__(self) -> str:
-        outcomes = Counter(record.outcome for record in self.records)
+        outcomes = Counter(record.ending for record in self.records)
         return ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items())
 
     def __repr__(self) -> str:

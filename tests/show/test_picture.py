@@ -82,7 +82,7 @@ def test_its_counts_are_the_pools_own_and_watching_changes_nothing(size, seed, q
     now = {f"Queue: {stats[0].waiting} waiting", f"{stats[0].busy} of {size} in use"}
     assert now <= set(texts(drawn))
     assert len(set(places(drawn).values())) == len(places(drawn)), "two requests share a seat"
-    ends = Counter(one.outcome.replace("refused", "rejected") for one in run.records)
+    ends = Counter(one.ending for one in run.records)
     assert set(drawn.says.rstrip(".").split(", ")) == {f"{n} {end}" for end, n in ends.items()}
 
 

@@ -156,7 +156,7 @@ def _outcomes(history: History, measured: bool) -> str:
 
 
 def _table(history: History, measured: bool) -> Table:
-    header = ["Pool", "Size", "Checkouts asked for", "Most waiting", "Most in use"]
+    header = ["Pool", "Size", "Checkouts in the picture", "Most waiting", "Most in use"]
     asked = Counter(checkout.pool for checkout in history.checkouts)
     rows = [
         [pool.title, pool.size, asked[pool]]

@@ -95,7 +95,7 @@ def from_runs(runs: Mapping[str, Run], size: int) -> Recording:
             checkout = Checkout(pool, one.asked, one.lent)
             if one.outcome != "unfinished":
                 checkout.ended = one.ended
-                checkout.outcome = one.outcome.replace("refused", "rejected")
+                checkout.outcome = one.ending
             if one.lent is not None:
                 checkout.connection = connections[one.connection or 0]
                 checkout.connection.states.append((one.lent, "idle"))

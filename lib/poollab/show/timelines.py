@@ -11,7 +11,7 @@ from poollab.timing import figure, ms
 MOST_REQUESTS = 60
 ENDINGS = {
     "timed out": MEANINGS["timed out"],
-    "refused": MEANINGS["rejected"],
+    "rejected": MEANINGS["rejected"],
     "failed": MEANINGS["failed"],
     "unfinished": Look(PINK, "triangle-right"),
 }
@@ -62,7 +62,7 @@ def timeline(
     header = ["Request", "Asked (ms)", "Waited (ms)", "Held (ms)", "Connection", "Outcome"]
     table = Table(
         header,
-        ([row, ms(r.asked), ms(r.wait), ms(r.hold), r.connection, r.outcome] for row, r in rows),
+        ([row, ms(r.asked), ms(r.wait), ms(r.hold), r.connection, r.ending] for row, r in rows),
         measured=header[1:5] if measured else (),
     )
     ending = f"{'≈' if measured else ''}{figure(ms(run.duration))} ms"
@@ -93,7 +93,7 @@ def _bars(
 
 
 def _endings(outcome: str, rows: list[tuple[int, Record]]) -> dict[str, Any]:
-    ended = [(row, record) for row, record in rows if record.outcome == outcome]
+    ended = [(row, record) for row, record in rows if record.ending == outcome]
     return {
         "type": "scatter",
         "mode": "markers",
