@@ -110,7 +110,8 @@ def test_two_tabs_of_jupyterlite_keep_the_guesses_of_both(site, page):
         ui.expect_in_front(tab, "03-sizing.ipynb")
     ui.reveal(newer, ".poollab-option", has_text="After 240 ms").click()
     newer.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
-    ui.reveal(older, ".poollab-number input").press_sequentially("100\n")
+    ui.reveal(older, ".poollab-number input").click()
+    older.keyboard.type("100\n")
     for tab in (older, newer):
         titles = tab.locator(".poollab-outcome summary")
         expect(titles).to_have_text(["Your guess was right", "Your guess was not right"])
