@@ -1,6 +1,6 @@
 """The time from a key press on a control to the painted answer, for each explorer, on a slow line.
 
-    python benchmarks/first_move.py _build/html            # every page, in about 3 minutes
+    python benchmarks/first_move.py _build/html            # every page, in about 90 seconds
     python benchmarks/first_move.py _build/html 03 welcome # only these
 
 Each explorer gets its own first visit, with an empty cache. The columns, in ms:
