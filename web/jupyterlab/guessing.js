@@ -99,11 +99,11 @@ function holderIn(cell) {
   // In a cell, Enter and most letters are JupyterLab's commands. These keys are for our controls.
   holder.onkeydown = (event) => {
     const presses = ["Enter", " "].includes(event.key) && !event.shiftKey;
-    if (presses || event.target.matches("input:read-write")) event.stopPropagation();
+    if (presses || event.target.readOnly === false) event.stopPropagation();
   };
   // While the number box has the focus, Shift+Enter and the keys of the slides do nothing.
   holder.onsubmit = ({ target }) =>
-    requestAnimationFrame(() => target.querySelector("input:read-only") && cell.node.focus({ preventScroll: true }));
+    requestAnimationFrame(() => target.querySelector("input").readOnly && cell.node.focus({ preventScroll: true }));
   cell.ready.then(() => cell.node.append(holder));
   return holder;
 }
