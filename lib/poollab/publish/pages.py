@@ -28,8 +28,6 @@ def render(template: str, **values: Any) -> str:
 
 
 def prepare(notebook: Any, page: PurePosixPath) -> None:
-    is_lab = page.parent.name == "labs"
-    notebook.cells.insert(1, lab_notice(page.name) if is_lab else _launch_button(page.name))
     explorers = frames.explorers(notebook)
     for index, cell in enumerate(notebook.cells):
         if cell.cell_type != "code":
@@ -42,6 +40,12 @@ def prepare(notebook: Any, page: PurePosixPath) -> None:
                 html = _figure(data, caption, explorers.get(index, ()))
                 output = v4.new_output("display_data", {"text/html": html})
             cell.outputs.append(output)
+    if page.parent.name == "labs":
+        notebook.cells.insert(1, lab_notice(page.name))
+    else:
+        # The home page opens on its picture, and a lesson on its introduction.
+        after = min(explorers, default=0) if page.name == "welcome" else 0
+        notebook.cells.insert(after + 1, _launch_button(page.name))
 
 
 def lab_notice(name: str) -> Any:
