@@ -96,7 +96,8 @@ def test_it_plays_pauses_and_steps_with_a_cursor_on_its_chart(page, show):
 def frames_asked_for(page):
     return page.evaluate(
         """async () => {
-            const [ask, pause] = [requestAnimationFrame, () => new Promise((r) => setTimeout(r, 300))];
+            const ask = requestAnimationFrame;
+            const pause = () => new Promise((wake) => setTimeout(wake, 300));
             await pause();
             let count = 0;
             window.requestAnimationFrame = (draw) => (count++, ask(draw));

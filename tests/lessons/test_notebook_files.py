@@ -19,6 +19,7 @@ NUMBER = re.compile(r"(?<![\w.])\d+(?:[,_]\d{3})*(?:\.\d+)?")
 NOT_PROSE = re.compile(
     r"```.*?```|`[^`]*`|\$\$.*?\$\$|\$[^$]*\$|\[[^]]*\]\([^)]*\)|^#[^\n]*|^[> ]*\d+\. "
     r"|(?:[Ll]essons?|[Pp]arts?|[Ee]xercises?)\s\d+(?:(?:,|\sand|\sto)\s\d+)*"
+    r"|\| \d+ min \|$"  # the welcome page's times, which the test of _toc.yml calculates again
     r"|(?:HTTP/|TLS\s|Python\s|layer\s)[\d.]+",
     re.DOTALL | re.MULTILINE,
 )

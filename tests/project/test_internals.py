@@ -22,7 +22,7 @@ LAB = lite_packages.EXTENSIONS.parent / "lab"
 WORD = r"[\w-]+"
 # In a selector or a style: .a-class, #an-id, [data-attribute] and --a-variable.
 STYLE_NAME = r"(?:[.#]|(?=--[a-z])|\[(?=data-))((?:--)?[a-z]+-[\w-]+)"
-OURS = r"(--)?poollab-.*|data-state|settings-by-library"
+OURS = r"(--)?poollab-.*|data-state|settings-by-library|plot-area|the-course|three-ways-in"
 
 
 def text_of(folder, *patterns):

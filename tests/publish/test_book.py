@@ -45,3 +45,11 @@ def test_only_rules_that_can_never_apply_are_cut_from_a_style_sheet():
     ]
     css = ".unused>.used,.other{a:b}".join(kept) + "@media print{p{a:b}.unused{a:b}}"
     assert styles.without_unused_rules(css, {"used"}) == "".join(kept) + "@media print{p{a:b}}"
+
+
+def test_the_sites_home_page_links_to_the_guides_and_needs_no_button_for_its_slider():
+    notebook = notebooks.read(notebooks.lessons_folder() / "welcome.ipynb")
+    assert "Turn on its controls" in notebook.cells[0].source
+    pages.prepare(notebook, PurePosixPath("lessons/welcome"))
+    text = "\n".join(cell.source for cell in notebook.cells)
+    assert "(guides/routes.md)" in text and "Turn on its controls" not in text

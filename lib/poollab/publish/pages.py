@@ -23,6 +23,13 @@ _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _templates.filters["still"] = still
 
 
+# The site's sliders are always on, and it has the guides, which a student's copy lacks.
+WELCOME_ON_THE_SITE = {
+    "To get the slider, press **Turn on its controls**, under the picture.": "",
+    "the routes through the course": "[the routes through the course](guides/routes.md)",
+}
+
+
 def render(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(values)
 
@@ -31,6 +38,8 @@ def prepare(notebook: Any, page: PurePosixPath) -> None:
     explorers = frames.explorers(notebook)
     for index, cell in enumerate(notebook.cells):
         if cell.cell_type != "code":
+            for words, instead in WELCOME_ON_THE_SITE.items() if page.name == "welcome" else ():
+                cell.source = cell.source.replace(words, instead)
             continue
         saved, cell.outputs = iter(cell.outputs), []
         for output in saved:
