@@ -56,7 +56,7 @@ def test_figures_are_valid_plotly_and_strict_json():
     marks = [kind("s", [1, 2], [3, math.inf]) for kind in (Line, Steps, Dots, Bars)]
     charts = [
         chart_of(*marks, Level("top", 2), Moment("now", 1), log_y=True, y_max=10),
-        timeline(saturated(), replay=True),
+        timeline(saturated()),
     ]
     for chart in charts:
         figure = json.loads(json.dumps(chart.figure, allow_nan=False))
@@ -95,17 +95,6 @@ def test_a_timeline_draws_every_wait_hold_and_rejection():
     assert holding["x"] == [40] * 12
     assert holding["text"] == ["1", "2"] * 6
     assert timed_out["x"] == list(range(212, 224))
-
-
-def test_a_replay_moves_each_request_forward_and_never_overfills_the_pool():
-    frames = timeline(saturated(), replay=True).figure["frames"]
-    zones = [frame["data"][-2]["marker"]["color"] for frame in frames]
-    assert zones[0] == [0] * 24
-    assert zones[-1] == [3] * 12 + [4] * 12
-    assert max(scene.count(2) for scene in zones) == 2
-    assert all(list(path) == sorted(path) for path in zip(*zones, strict=True))
-    for dots in (frame["data"][-2] for frame in frames):
-        assert len(set(zip(dots["x"], dots["y"], strict=True))) == 24
 
 
 def test_a_quiz_gives_nothing_away_as_text():
