@@ -304,3 +304,14 @@ def test_a_run_does_not_claim_that_a_connection_was_open_before_its_first_use():
     run = Run([Record(0, 1, 2, "served", 1), Record(3, 3, 4, "served", 1)])
     assert texts(picture(run, size=2, at=0.5)).count("not used yet") == 2
     assert states(run, 2.5) == ["idle"]
+
+
+def test_a_connection_that_is_replaced_after_the_last_request_takes_no_extra_place():
+    async def main():
+        async with Pool(Server(connect_time=1), 1, min_size=1) as pool:
+            lease = await pool.acquire()
+            await asyncio.sleep(1)
+            await lease.release(discard=True)
+            await asyncio.sleep(2)
+
+    assert states(watched(main), 2.5) == ["opening"]

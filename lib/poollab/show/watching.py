@@ -140,10 +140,12 @@ class Watcher(Recording):
             pool.connections.sort(key=lambda connection: used.get(connection, len(used)))
         # The picture ends on the pools as the last request left them, not on their closing.
         last = max((min(one.until, self.duration) for one in self._tasks), default=0.0)
-        for connection in (one for pool in self.pools for one in pool.connections):
-            (_, before), (time, state) = (connection.states * 2)[-2:]
-            if state == "closed" and before != "broken" and time >= last:
-                connection.states.pop()
+        for pool in self.pools:
+            newest = max((one.states[0][0] for one in pool.connections), default=0.0)
+            for connection in pool.connections:
+                (_, before), (time, state) = (connection.states * 2)[-2:]
+                if state == "closed" and before != "broken" and time >= last and time > newest:
+                    connection.states.pop()
 
 
 class _Watch:
