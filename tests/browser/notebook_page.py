@@ -70,6 +70,8 @@ def drag_to_end(handle, direction):
     for _ in range(5):  # the notebook may scroll under the pointer while outputs arrive
         handle.hover()
         box = handle.bounding_box()
+        if not 0 < box["y"] < handle.page.viewport_size["height"] - box["height"]:
+            continue  # Firefox refuses to move the pointer out of the window
         mouse.down()
         mouse.move(max(1, box["x"] + direction * 450), box["y"] + box["height"] / 2, steps=5)
         mouse.up()
