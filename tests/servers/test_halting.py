@@ -174,3 +174,18 @@ def test_a_process_that_only_visits_the_folder_is_spared(start):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=server.folder) as visitor:
         server.halt(signal.SIGKILL)
         assert visitor.poll() is None
+
+
+def with_a_segment(here):
+    import ctypes
+
+    private, create_for_the_owner = 0, 0o1600
+    libc = ctypes.CDLL(None)
+    libc.shmat(libc.shmget(private, ctypes.c_size_t(1), create_for_the_owner), None, 0)
+    idle(here)
+
+
+def test_a_segment_that_its_creator_did_not_free_is_removed(start):
+    # One of pgpool-II's processes sometimes ends like this.
+    server = start(Service, with_a_segment)
+    assert_nothing_is_left(server, lambda: server.halt(signal.SIGKILL), has_memory=True)

@@ -25,6 +25,7 @@ assert sys.platform != "win32"
 
 PATIENCE = 10.0  # seconds for each step of a stop. PostgreSQL gives a stuck worker 5.
 PR_SET_CHILD_SUBREAPER = 36  # from <linux/prctl.h>
+IPC_RMID = 0  # from <linux/ipc.h>
 
 
 class Supervisor:
@@ -38,7 +39,7 @@ class Supervisor:
         return str(self._folder)
 
     def start(self, command: list[str], log: str, stop: int, defer: bool, **options: Any) -> int:
-        self._stop_signal = stop
+        self._stop_signal, self._started = stop, int(time.time()) - 1  # a segment's clock is coarse
         options["preexec_fn"] = partial(signal.pthread_sigmask, signal.SIG_BLOCK, [stop] * defer)
         with Path(log).open("ab") as output:
             options |= {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
@@ -57,11 +58,12 @@ class Supervisor:
             return
         descendants = partial(psutil.Process().children, recursive=True)
         family = descendants()  # now, since only Linux keeps an orphan among them
+        pids = {process.pid for process in family}
         if (number := number or self._stop_signal) != signal.SIGKILL:
             program.send_signal(number)
             with suppress(subprocess.TimeoutExpired):
                 program.wait(patience)
-        # Only the program knows which shared memory is its own to free, so it is told until it has.
+        # Only the program knows which semaphores are its own to free, so it is told until it has.
         deadline = time.monotonic() + PATIENCE
         while program.poll() is None and time.monotonic() < deadline:
             _send(self._stop_signal, descendants())
@@ -75,9 +77,19 @@ class Supervisor:
             _, family = psutil.wait_procs(family, timeout=0.01)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(program.pid, signal.SIGKILL)
+        with suppress(FileNotFoundError):  # only Linux lists them
+            _free_segments(pids, self._started)
         for path in self._folder.glob("*"):
             if path.is_socket() or path.match("*.pid"):
                 path.unlink()
+
+
+def _free_segments(pids: set[int], since: int) -> None:
+    """Remove the System V shared memory that these ended processes made, and nobody uses now."""
+    for row in Path("/proc/sysvipc/shm").read_text("ascii").splitlines()[1:]:
+        _, number, _, _, creator, _, users, *_, made, _, _ = map(int, row.split())
+        if creator in pids and not users and made >= since:  # an older one had a pid reused
+            ctypes.CDLL(None).shmctl(number, IPC_RMID, None)
 
 
 def _send(number: int, processes: list[psutil.Process]) -> None:
