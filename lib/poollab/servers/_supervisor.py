@@ -86,7 +86,7 @@ class Supervisor:
 
 def _free_segments(pids: set[int], since: int) -> None:
     """Remove the System V shared memory that these ended processes made, and nobody uses now."""
-    for row in Path("/proc/sysvipc/shm").read_text("ascii").splitlines()[1:]:
+    for row in Path("/proc/sysvipc/shm").read_text("utf-8").splitlines()[1:]:
         _, number, _, _, creator, _, users, *_, made, _, _ = map(int, row.split())
         if creator in pids and not users and made >= since:  # an older one had a pid reused
             ctypes.CDLL(None).shmctl(number, IPC_RMID, None)
