@@ -60,11 +60,11 @@ def _tables(toc: str) -> str:
 
 def _minutes(notebook: Any) -> int:
     """An estimate, rounded up to five minutes. It leaves out the "Next" link, which we write."""
-    tags = Counter(tag for cell in notebook.cells for tag in cell.metadata.get("tags", []))
+    tags = Counter(tag for cell in notebook.cells for tag in notebooks.tags(cell))
     words = sum(
         len(cell.source.split())
         for cell in notebook.cells
-        if "hide-input" not in cell.metadata.get("tags", []) and not _is_next_link(cell)
+        if "hide-input" not in notebooks.tags(cell) and not _is_next_link(cell)
     )
     doing = tags["guess"] * MINUTES_A_GUESS + tags["exercise"] * MINUTES_AN_EXERCISE
     return 5 * math.ceil((words / WORDS_A_MINUTE + doing) / 5)
